@@ -1,0 +1,9 @@
+"""Errors whose message is written for the user."""
+
+
+class FieldmarksError(Exception):
+    """A mistake that the user can put right. The message names the cause and needs no traceback."""
+
+
+class UnsupportedModelError(FieldmarksError):
+    """The model uses an operation that has no relevance rule."""
