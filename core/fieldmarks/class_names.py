@@ -1,0 +1,121 @@
+"""The names of a model's outputs, from a text, CSV or JSON file."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from fieldmarks.errors import FieldmarksError
+from fieldmarks.tables import find_column, find_header, read_json, read_table, read_text
+
+_NAME_HEADINGS = ("classname", "labelname", "displayname", "name", "names", "species", "category")
+_EITHER_HEADINGS = ("label", "labels", "class", "classes")  # over names in some files, over numbers in others
+_INDEX_HEADINGS = ("index", "idx", "classindex", "classidx", "classid", "labelid", "id", "number", "output")
+_JSON_KEYS = (
+    "id2label",
+    "label2id",
+    "class_to_idx",
+    "label_names",
+    "class_names",
+    "classes",
+    "labels",
+    "names",
+)
+_NUMBER = re.compile(r"\d{1,9}")
+_NUMBERED_LINE = re.compile(r"(\d{1,9})(?:\s*[:,;]\s*|[.)]?\s+)(.+)")
+_WORDNET_ID = re.compile(r"n\d{8}[\s,]+")
+
+
+def read_class_names(path: Path) -> list[str]:
+    """The names in the order of the model's outputs. Numbering in the file may start at 0 or at 1."""
+    reader = {".json": _from_json, ".csv": _from_table, ".tsv": _from_table}.get(
+        path.suffix.lower(), _from_text
+    )
+    names = reader(path)
+    if not names:
+        raise FieldmarksError(f"{path} holds no class names. Write one on each line.")
+    return names
+
+
+def _from_text(path: Path) -> list[str]:
+    lines = [line.strip() for line in read_text(path).splitlines()]
+    lines = [line for line in lines if line and not line.startswith("# ")]
+    numbered = [match for line in lines if (match := _NUMBERED_LINE.fullmatch(line))]
+    # Names such as "20 km/h" start with a number too, but none of them with 0 or 1.
+    if len(numbered) > max(1, len(lines) / 2) and min(int(match[1]) for match in numbered) <= 1:
+        if odd := [line for line in lines if not _NUMBERED_LINE.fullmatch(line)]:
+            raise FieldmarksError(f"{path}: the line {odd[0]!r} has no number, unlike the rest. Correct it.")
+        lines = _in_order(path, (match.groups() for match in numbered))
+    return [line[match.end() :] if (match := _WORDNET_ID.match(line)) else line for line in lines]
+
+
+def _from_table(path: Path) -> list[str]:
+    rows = read_table(path)
+    start = find_header(rows, _NAME_HEADINGS + _EITHER_HEADINGS + _INDEX_HEADINGS)
+    if start is None and len(rows) == 1:
+        return rows[0].cells
+    header, body = ([], rows) if start is None else (rows[start].cells, rows[start + 1 :])
+    body = [row for row in body if row.cells != header]
+    if not body:
+        return []
+    columns = list(zip(*(row.cells for row in body), strict=True))
+    numeric = [i for i, cells in enumerate(columns) if 2 * sum(map(_is_number, cells)) > len(cells)]
+    wordy = [
+        i for i, cells in enumerate(columns) if i not in numeric and not _WORDNET_ID.match(f"{cells[0]} ")
+    ]
+    name = find_column(header, _NAME_HEADINGS)
+    if name is None:
+        name = find_column([h if i in wordy else "" for i, h in enumerate(header)], _EITHER_HEADINGS)
+    if name is None:
+        if len(wordy) != 1 and len(columns) > 1:
+            raise FieldmarksError(f"{path}: it is unclear which column holds the names. Head it 'name'.")
+        name = wordy[0] if wordy else 0
+    numeric = [i for i in numeric if i != name]
+    index = find_column(
+        [h if i in numeric else "" for i, h in enumerate(header)], _INDEX_HEADINGS + _EITHER_HEADINGS
+    )
+    if index is None and numeric and (not header or not header[numeric[0]]):
+        index = numeric[0]
+    for line, cells in body:
+        if not cells[name] or (index is not None and not _is_number(cells[index])):
+            raise FieldmarksError(f"{path}, line {line}: a name or number is missing. Correct or delete it.")
+    if index is None:
+        return list(columns[name])
+    return _in_order(path, zip(columns[index], columns[name], strict=True))
+
+
+def _from_json(path: Path) -> list[str]:
+    data = read_json(path)
+    if isinstance(data, dict):
+        data = next((data[key] for key in _JSON_KEYS if isinstance(data.get(key), list | dict)), data)
+    if isinstance(data, list):
+        return [_json_name(path, entry) for entry in data]
+    if isinstance(data, dict) and all(type(value) is int for value in data.values()):
+        return _in_order(path, ((index, name) for name, index in data.items()))
+    if isinstance(data, dict) and all(map(_is_number, data)):
+        return _in_order(path, ((index, _json_name(path, entry)) for index, entry in data.items()))
+    raise FieldmarksError(
+        f'{path} holds no class names. Use a list such as ["cat", "dog"], or {{"0": "cat", "1": "dog"}}.'
+    )
+
+
+def _json_name(path: Path, entry: object) -> str:
+    name = entry[-1] if isinstance(entry, list) and entry else entry  # [WordNet id, name]
+    if not isinstance(name, str | int) or not str(name).strip():
+        raise FieldmarksError(f"{path}: {str(entry)[:80]!r} is not a class name. Give each class a text.")
+    return str(name).strip()
+
+
+def _is_number(text: str) -> bool:
+    return _NUMBER.fullmatch(text.strip()) is not None
+
+
+def _in_order(path: Path, pairs: Iterable[tuple]) -> list[str]:
+    ordered = sorted((int(number), name) for number, name in pairs)
+    start = 1 if ordered and ordered[0][0] == 1 else 0
+    for expected, (number, name) in enumerate(ordered, start):
+        if number != expected:
+            raise FieldmarksError(
+                f"{path}: {name!r} has the number {number} where {expected} was expected. "
+                "Number the classes from 0 or 1, without gaps or repeats."
+            )
+    return [name for _, name in ordered]

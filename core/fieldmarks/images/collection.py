@@ -1,0 +1,38 @@
+"""A list of photos with their classes and splits."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+class Photo(NamedTuple):
+    file: str  # with forward slashes, relative to the collection's root unless a table gave it in full
+    label: str | None
+    split: str | None  # "train", "val" or "test"
+
+
+@dataclass(frozen=True)
+class Collection:
+    root: Path
+    layout: str  # in plain words
+    photos: list[Photo] = field(repr=False)  # sorted by file
+
+    @cached_property
+    def classes(self) -> dict[str, list[Photo]]:
+        """The labelled photos by class, in the order of the classes' names."""
+        classes = defaultdict(list)
+        for photo in self.photos:
+            if photo.label is not None:
+                classes[photo.label].append(photo)
+        return dict(sorted(classes.items()))
+
+    def path(self, file: str) -> Path:
+        return self.root / file

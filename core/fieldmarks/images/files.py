@@ -1,0 +1,54 @@
+"""Listing the files under a folder."""
+
+import os
+from collections import deque
+from pathlib import Path
+
+from fieldmarks.errors import FieldmarksError
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif")
+MAX_ENTRIES = 3_000_000
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
+
+
+def is_image(name: str) -> bool:
+    return name.lower().endswith(IMAGE_SUFFIXES)
+
+
+def list_files(root: Path, suffixes: tuple[str, ...]) -> list[str]:
+    """Sorted relative paths of the visible files with these suffixes. Each folder is read once."""
+    files: list[str] = []
+    root = root.resolve()
+    seen = set(root.parents)
+    pending = deque([""])
+    entries = 0
+    while pending:
+        prefix = pending.pop()
+        folder = (root / prefix).resolve()
+        if folder in seen:
+            continue
+        seen.add(folder)
+        for entry in _scan(folder):
+            entries += 1
+            if is_hidden(entry.name):
+                continue
+            if entry.is_symlink() and os.path.isdir(entry):  # noqa: PTH112 (false for a link to itself)
+                pending.appendleft(f"{prefix}{entry.name}/")  # last, so that a folder keeps its real name
+            elif entry.is_dir(follow_symlinks=False):
+                pending.append(f"{prefix}{entry.name}/")
+            elif entry.name.lower().endswith(suffixes):
+                files.append(prefix + entry.name)
+        if entries > MAX_ENTRIES:
+            raise FieldmarksError(f"{root} holds more than {MAX_ENTRIES:,} files. Choose a folder inside it.")
+    return sorted(files)
+
+
+def _scan(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return sorted((e for e in entries if e.name != "lost+found"), key=lambda entry: entry.name)
+    except OSError as error:
+        raise FieldmarksError(f"Cannot read the folder {folder}: {error.strerror}.") from error

@@ -1,0 +1,104 @@
+"""Text files and tables as people save them, and CSV that is safe to open in a spreadsheet."""
+
+import csv
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fieldmarks.errors import FieldmarksError
+
+MAX_TEXT_BYTES = 2 * 1024**3
+_SEPARATORS = "\t;,|"  # a tie goes to the first: names hold commas more often than tabs or semicolons
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        if not path.is_file():
+            raise FieldmarksError(f"There is no file {path}. Check the path.")
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise FieldmarksError(f"{path} is over the limit of {MAX_TEXT_BYTES // 1024**3} GB. Split it.")
+        return path.read_bytes()
+    except OSError as error:
+        raise FieldmarksError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def read_text(path: Path) -> str:
+    try:
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path)), encoding="utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        raise FieldmarksError(
+            f"{path} is not UTF-8 text. Save it with the UTF-8 encoding (in a spreadsheet: 'CSV UTF-8')."
+        ) from error
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_bytes(path))
+    except (ValueError, RecursionError) as error:
+        raise FieldmarksError(f"{path} is not valid JSON: {error}. Export or save it again.") from error
+
+
+def read_table(path: Path) -> list[Row]:
+    """The rows that hold anything, trimmed and padded to one width, without empty columns or # comments."""
+    text = read_text(path)
+    try:
+        reader = _reader(text, max(_SEPARATORS, key=lambda separator: _regular_rows(text, separator)))
+        rows = [Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    except csv.Error as error:
+        raise FieldmarksError(f"{path} is not a table: {error}. Look for an unclosed quote.") from error
+    rows = [row for row in rows if any(row.cells) and not _is_remark(row.cells)]
+    used = sorted({column for row in rows for column, cell in enumerate(row.cells) if cell})
+    if len(used) * len(rows) > 20 * len(text):
+        raise FieldmarksError(f"{path} is not a table: its rows differ widely in length.")
+    return [Row(line, [cells[i] if i < len(cells) else "" for i in used]) for line, cells in rows]
+
+
+def find_column(header: list[str], names: Iterable[str]) -> int | None:
+    """The column with the first of `names` (lower case, no spaces) as its heading, however that is typed."""
+    headings = [re.sub(r"[\W_]", "", cell).casefold() for cell in header]
+    return next((headings.index(name) for name in names if name in headings), None)
+
+
+def find_header(rows: list[Row], names: Collection[str]) -> int | None:
+    """Position of the row with one of these headings, below any title rows."""
+    return next((i for i, row in enumerate(rows[:10]) if find_column(row.cells, names) is not None), None)
+
+
+def write_csv(rows: Iterable[Mapping[str, object]]) -> str:
+    """CSV with a header. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    rows = list(rows)
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    out = io.StringIO()
+    writer = csv.writer(out)
+    if columns:
+        writer.writerow(map(_as_text, columns))
+        writer.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
+    return out.getvalue()
+
+
+def _as_text(value: object) -> object:
+    return f"'{value}" if isinstance(value, str) and re.match(r"[\t\r]|\s*[=+\-@]", value) else value
+
+
+def _reader(text: str, separator: str) -> Any:
+    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+
+
+def _regular_rows(text: str, separator: str) -> int:
+    """How many of the first rows this separator splits into the same number of cells."""
+    widths = Counter(len(cells) for cells in islice(_reader(text[:50_000], separator), 200) if len(cells) > 1)
+    return max(widths.values(), default=0)
+
+
+def _is_remark(cells: list[str]) -> bool:
+    return cells[0].startswith(("# ", "sep=")) and not any(cells[1:])
