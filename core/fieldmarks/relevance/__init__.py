@@ -1,0 +1,1 @@
+"""Model + image → conditional relevance maps."""

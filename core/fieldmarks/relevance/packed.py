@@ -1,0 +1,190 @@
+"""Many maps of one image, kept at their live entries only.
+
+All maps of an image share its ReLU zeros, and the z⁺ rule zeroes half of the weights. On a CPU, skipping
+both leaves about a tenth of a convolution's multiplications.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import pairwise
+from math import prod
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
+
+from . import kernels
+from .transfers import Scale, Scatter, Spread, SumChannels, Transfer, View, entries, entry_numbers, from_entries
+
+# Rows are whole cache lines, so that the loops need no scalar tail.
+LANES = 16
+_weights_by_tap = WeakIdKeyDictionary()
+
+
+@dataclass(frozen=True)
+class _Term:
+    """The maps from `first` on, as `lift @ values`. Cheap steps change only the sparse `lift`."""
+
+    lift: csr_array
+    values: np.ndarray
+    first: int = 0
+
+    def arguments(self, step: int = 1) -> tuple[Any, ...]:
+        starts = self.lift.indptr[::step].astype(np.int64)
+        return np.uint64(self.first), self.values, starts, self.lift.indices.astype(np.uint32), self.lift.data
+
+    def entry_of_each_source(self) -> np.ndarray:
+        return np.repeat(np.arange(self.lift.shape[0], dtype=np.uint32), np.diff(self.lift.indptr))
+
+
+@dataclass(frozen=True)
+class Packed:
+    """`count` maps of one `shape`, as a sum of terms."""
+
+    terms: tuple[_Term, ...]
+    shape: tuple[int, ...]
+    count: int
+
+    @classmethod
+    def of(cls, maps: Tensor) -> "Packed":
+        flat = entries(maps)
+        live = flat.any(0).numpy()
+        values = _zeros(int(live.sum()), len(maps))
+        values[:, : len(maps)] = flat.numpy()[:, live].T
+        return cls((_Term(_rows_at(live), values),), tuple(maps.shape[1:]), len(maps))
+
+    @classmethod
+    def of_channels(cls, relevance: Tensor, channels: list[int], first: int) -> "Packed":
+        """Maps `first` and up, each holding one channel of a `[1, C, H, W]` relevance."""
+        picked = entries(relevance).view(-1, relevance.shape[1])[:, channels].numpy()
+        positions, maps = np.nonzero(picked)
+        places = (positions * relevance.shape[1] + np.array(channels)[maps], maps)
+        lift = csr_array((picked[positions, maps], places), shape=(relevance.numel(), len(channels)))
+        values = _zeros(len(channels), first % LANES + len(channels))
+        np.fill_diagonal(values[:, first % LANES :], 1)
+        return cls((_Term(lift, values, first - first % LANES),), tuple(relevance.shape[1:]), first + len(channels))
+
+    def __add__(self, other: "Packed") -> "Packed":
+        return Packed(self.terms + other.terms, self.shape, max(self.count, other.count))
+
+    def summed(self) -> "Packed":
+        """The same maps as one term."""
+        live = np.logical_or.reduce([np.diff(term.lift.indptr) > 0 for term in self.terms])
+        numbers = np.flatnonzero(live)
+        values = _zeros(len(numbers), self.count)
+        _in_threads(kernels.gather, len(numbers), [(values, numbers, *term.arguments()) for term in self.terms])
+        return replace(self, terms=(_Term(_rows_at(live), values),))
+
+    def dense(self) -> Tensor:
+        (term,) = self.summed().terms
+        flat = torch.zeros(self.count, prod(self.shape))
+        flat[:, torch.from_numpy(np.diff(term.lift.indptr) > 0)] = torch.from_numpy(term.values)[:, : self.count].T
+        return from_entries(flat, self.shape)
+
+    def through(self, transfer: Transfer) -> "Packed | Tensor":
+        size = prod(self.shape)
+        match transfer:
+            case Scale(factor):
+                scale = entries(factor.expand(1, *self.shape))[0].numpy()
+                return replace(self, terms=tuple(_scaled(term, scale) for term in self.terms))
+            case Spread():
+                return self._spread(transfer)
+            case Scatter(index, shape):
+                return self._moved(np.arange(size), index[0].numpy(), shape)
+            case View(take):
+                sources = take(entry_numbers(self.shape))
+                return self._moved(entries(sources)[0].numpy(), np.arange(sources.numel()), sources.shape[1:])
+            case SumChannels():
+                shape = (1, *self.shape[1:])
+                return Packed(tuple(_merged_rows(term, self.shape[0]) for term in self.terms), shape, self.count)
+        return transfer(self.dense())
+
+    def _moved(self, sources: np.ndarray, targets: np.ndarray, shape: tuple[int, ...]) -> "Packed":
+        move = csr_array((np.ones(len(sources), np.float32), (targets, sources)), (prod(shape), prod(self.shape)))
+        return Packed(tuple(replace(term, lift=move @ term.lift) for term in self.terms), tuple(shape), self.count)
+
+    def _spread(self, conv: Spread) -> "Packed":
+        channels, *size = conv.factor.shape[1:]
+        taps = _taps(tuple(size), self.shape[1:], conv.weight.shape[2:], conv.stride, conv.padding, conv.dilation)
+        factor = entries(conv.factor).view(-1, channels).numpy()
+        live = (factor != 0) & (taps.max(1, keepdims=True) >= 0)
+        lift = _rows_at(live.ravel(), factor[live])
+        values = _zeros(lift.nnz, self.count)
+        starts = lift.indptr[:: channels // conv.groups].astype(np.int64)
+        target = (values, starts, np.nonzero(live)[1].astype(np.uint32), taps, _by_tap(conv))
+        per_group = self.shape[0] // conv.groups
+        calls = [(*target, *t.arguments(per_group), t.entry_of_each_source() % np.uint32(per_group)) for t in self.terms]
+        _in_threads(kernels.spread, len(taps), calls)
+        return Packed((_Term(lift, values),), (channels, *size), self.count)
+
+
+def _zeros(rows: int, maps: int) -> np.ndarray:
+    """Aligned to cache lines. NumPy, unlike PyTorch, asks for huge pages, which makes fresh memory cheap."""
+    width = -(-maps // LANES) * LANES
+    memory = np.zeros(rows * width + LANES, np.float32)
+    offset = -memory.ctypes.data // memory.itemsize % LANES
+    return memory[offset : offset + rows * width].reshape(rows, width)
+
+
+def _rows_at(live: np.ndarray, scales: np.ndarray | None = None) -> csr_array:
+    """The lift that puts row k at the k-th live entry."""
+    starts = _starts(live)
+    count = starts[-1]
+    scales = np.ones(count, np.float32) if scales is None else scales
+    return csr_array((scales, np.arange(count, dtype=np.int32), starts), shape=(len(live), count))
+
+
+def _starts(counts: np.ndarray) -> np.ndarray:
+    starts = np.zeros(len(counts) + 1, np.int32)
+    np.cumsum(counts, out=starts[1:])
+    return starts
+
+
+def _scaled(term: _Term, scale: np.ndarray) -> _Term:
+    lift = term.lift.copy()
+    lift.data *= np.repeat(scale, np.diff(lift.indptr))
+    lift.eliminate_zeros()
+    return replace(term, lift=lift)
+
+
+def _merged_rows(term: _Term, run: int) -> _Term:
+    lift = term.lift
+    starts = np.ascontiguousarray(lift.indptr[::run])
+    return replace(term, lift=csr_array((lift.data, lift.indices, starts), shape=(len(starts) - 1, lift.shape[1])))
+
+
+def _by_tap(conv: Spread) -> np.ndarray:
+    if conv.weight not in _weights_by_tap:
+        grouped = conv.weight.flatten(2).unflatten(0, (conv.groups, -1))
+        _weights_by_tap[conv.weight] = grouped.permute(3, 0, 2, 1).flatten(1, 2).contiguous().numpy().copy()
+    return _weights_by_tap[conv.weight]
+
+
+@cache
+def _taps(*geometry: tuple[int, ...]) -> np.ndarray:
+    """`[input position, tap]` → the output position that reads it there, or -1."""
+    readers = []
+    for size, out_size, kernel, stride, padding, dilation in zip(*geometry, strict=True):
+        reader, rest = np.divmod(np.arange(size)[:, None] + padding - dilation * np.arange(kernel), stride)
+        readers.append(np.where((rest == 0) & (reader >= 0) & (reader < out_size), reader, -1))
+    rows, columns = readers[0][:, None, :, None], readers[1][None, :, None, :]
+    taps = np.where((rows >= 0) & (columns >= 0), rows * geometry[1][1] + columns, -1)
+    return taps.reshape(prod(geometry[0]), -1)
+
+
+def _in_threads(kernel: Callable[..., None], length: int, calls: list[tuple[Any, ...]]) -> None:
+    """Each thread writes rows of its own, so the result doesn't depend on how many there are."""
+
+    def work(span: tuple[int, int]) -> None:
+        for arguments in calls:
+            kernel(*span, *arguments)
+
+    threads = torch.get_num_threads()
+    bounds = np.linspace(0, length, min(length, 12 * threads) + 1).astype(int).tolist()
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(work, pairwise(bounds)))

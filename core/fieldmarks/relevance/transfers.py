@@ -1,0 +1,110 @@
+"""The linear steps from which every relevance rule is built.
+
+For one image a rule is a fixed linear map. Each step takes a batch of maps, `[maps, ...]`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.grad import conv2d_input
+
+Pair = tuple[int, int]
+
+
+def entries(batch: Tensor) -> Tensor:
+    """`[n, channels, ...]` → `[n, entries]`, channels last. All entry numbers count in this order."""
+    return batch.movedim(1, -1).flatten(1)
+
+
+def from_entries(flat: Tensor, shape: tuple[int, ...]) -> Tensor:
+    return flat.reshape(-1, *shape[1:], shape[0]).movedim(-1, 1)
+
+
+def entry_numbers(shape: tuple[int, ...], device: torch.device | str = "cpu") -> Tensor:
+    """`[1, *shape]`: each entry holds its own number."""
+    return from_entries(torch.arange(torch.Size(shape).numel(), device=device), shape)
+
+
+@dataclass(frozen=True)
+class Scale:
+    factor: Tensor
+
+    def __call__(self, relevance: Tensor) -> Tensor:
+        return relevance * self.factor
+
+
+@dataclass(frozen=True)
+class Product:
+    weight: Tensor
+
+    def __call__(self, relevance: Tensor) -> Tensor:
+        return relevance @ self.weight
+
+
+@dataclass(frozen=True)
+class View:
+    """Each input entry takes the relevance of one output entry."""
+
+    take: Callable[[Tensor], Tensor]
+
+    def __call__(self, relevance: Tensor) -> Tensor:
+        return self.take(relevance)
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """Each output entry hands its relevance to the input entry that `index` names."""
+
+    index: Tensor
+    shape: tuple[int, ...]
+
+    def __call__(self, relevance: Tensor) -> Tensor:
+        flat = entries(relevance)
+        total = flat.new_zeros(len(flat), torch.Size(self.shape).numel())
+        return from_entries(total.scatter_add_(1, self.index.expand_as(flat), flat), self.shape)
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A transposed convolution, then a product with `factor`, which has the input's shape."""
+
+    weight: Tensor
+    factor: Tensor
+    stride: Pair = (1, 1)
+    padding: Pair = (0, 0)
+    dilation: Pair = (1, 1)
+    groups: int = 1
+
+    def __call__(self, relevance: Tensor) -> Tensor:
+        shape = (len(relevance), *self.factor.shape[1:])
+        relevance = relevance.contiguous(memory_format=torch.channels_last)
+        geometry = (self.stride, self.padding, self.dilation, self.groups)
+        return conv2d_input(shape, self.weight, relevance, *geometry).mul_(self.factor)
+
+
+@dataclass(frozen=True)
+class Transposed:
+    """The transpose of any linear function of a `[n, *shape]` batch."""
+
+    function: Callable[[Tensor], Tensor]
+    shape: tuple[int, ...]
+
+    def __call__(self, relevance: Tensor) -> Tensor:
+        with torch.enable_grad():
+            probe = relevance.new_zeros(len(relevance), torch.Size(self.shape).numel())
+            probe = from_entries(probe, self.shape).requires_grad_()
+            return torch.autograd.grad(self.function(probe), probe, relevance)[0]
+
+
+@dataclass(frozen=True)
+class SumChannels:
+    def __call__(self, relevance: Tensor) -> Tensor:
+        return relevance.sum(1, keepdim=True)
+
+
+Transfer = Scale | Product | View | Scatter | Spread | Transposed | SumChannels
+
+# The position of the layer's input that receives the relevance, and the steps that lead there.
+Route = tuple[int, list[Transfer]]
