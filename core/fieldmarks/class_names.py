@@ -25,30 +25,48 @@ _NUMBERED_LINE = re.compile(r"(\d{1,9})(?:\s*[:,;]\s*|[.)]?\s+)(.+)")
 _WORDNET_ID = re.compile(r"n\d{8}[\s,]+")
 
 
+Names = list[str] | dict[int, str]  # by number where the file gives numbers
+
+
 def read_class_names(path: Path) -> list[str]:
     """The names in the order of the model's outputs. Numbering in the file may start at 0 or at 1."""
-    reader = {".json": _from_json, ".csv": _from_table, ".tsv": _from_table}.get(
-        path.suffix.lower(), _from_text
-    )
-    names = reader(path)
+    names = read_names(path)
+    if isinstance(names, list):
+        return names
+    start = 0 if 0 in names else 1
+    numbers = range(start, start + len(names))
+    if gaps := [number for number in numbers if number not in names]:
+        raise FieldmarksError(
+            f"{path} has no class number {gaps[0]}. Number the classes from 0 or 1, without gaps."
+        )
+    return [names[number] for number in numbers]
+
+
+def read_names(path: Path) -> Names:
+    readers = {".json": _from_json, ".csv": _from_table, ".tsv": _from_table}
+    names = readers.get(path.suffix.lower(), _from_text)(path)
     if not names:
         raise FieldmarksError(f"{path} holds no class names. Write one on each line.")
     return names
 
 
-def _from_text(path: Path) -> list[str]:
+def _from_text(path: Path) -> Names:
     lines = [line.strip() for line in read_text(path).splitlines()]
     lines = [line for line in lines if line and not line.startswith("# ")]
     numbered = [match for line in lines if (match := _NUMBERED_LINE.fullmatch(line))]
-    # Names such as "20 km/h" start with a number too, but none of them with 0 or 1.
-    if len(numbered) > max(1, len(lines) / 2) and min(int(match[1]) for match in numbered) <= 1:
-        if odd := [line for line in lines if not _NUMBERED_LINE.fullmatch(line)]:
-            raise FieldmarksError(f"{path}: the line {odd[0]!r} has no number, unlike the rest. Correct it.")
-        lines = _in_order(path, (match.groups() for match in numbered))
-    return [line[match.end() :] if (match := _WORDNET_ID.match(line)) else line for line in lines]
+    # Names such as "20 km/h" start with a number too, but a numbered list has a 0 or a 1.
+    if len(numbered) <= max(1, len(lines) / 2) or min(int(match[1]) for match in numbered) > 1:
+        return [_without_wordnet_id(line) for line in lines]
+    if odd := [line for line in lines if not _NUMBERED_LINE.fullmatch(line)]:
+        raise FieldmarksError(f"{path}: the line {odd[0]!r} has no number, unlike the rest. Correct it.")
+    return _by_number(path, ((match[1], _without_wordnet_id(match[2])) for match in numbered))
 
 
-def _from_table(path: Path) -> list[str]:
+def _without_wordnet_id(text: str) -> str:
+    return text[match.end() :] if (match := _WORDNET_ID.match(text)) else text
+
+
+def _from_table(path: Path) -> Names:
     rows = read_table(path)
     start = find_header(rows, _NAME_HEADINGS + _EITHER_HEADINGS + _INDEX_HEADINGS)
     if start is None and len(rows) == 1:
@@ -80,19 +98,19 @@ def _from_table(path: Path) -> list[str]:
             raise FieldmarksError(f"{path}, line {line}: a name or number is missing. Correct or delete it.")
     if index is None:
         return list(columns[name])
-    return _in_order(path, zip(columns[index], columns[name], strict=True))
+    return _by_number(path, zip(columns[index], columns[name], strict=True))
 
 
-def _from_json(path: Path) -> list[str]:
+def _from_json(path: Path) -> Names:
     data = read_json(path)
     if isinstance(data, dict):
         data = next((data[key] for key in _JSON_KEYS if isinstance(data.get(key), list | dict)), data)
     if isinstance(data, list):
         return [_json_name(path, entry) for entry in data]
     if isinstance(data, dict) and all(type(value) is int for value in data.values()):
-        return _in_order(path, ((index, name) for name, index in data.items()))
+        return _by_number(path, ((index, name) for name, index in data.items()))
     if isinstance(data, dict) and all(map(_is_number, data)):
-        return _in_order(path, ((index, _json_name(path, entry)) for index, entry in data.items()))
+        return _by_number(path, ((index, _json_name(path, entry)) for index, entry in data.items()))
     raise FieldmarksError(
         f'{path} holds no class names. Use a list such as ["cat", "dog"], or {{"0": "cat", "1": "dog"}}.'
     )
@@ -109,13 +127,11 @@ def _is_number(text: str) -> bool:
     return _NUMBER.fullmatch(text.strip()) is not None
 
 
-def _in_order(path: Path, pairs: Iterable[tuple]) -> list[str]:
-    ordered = sorted((int(number), name) for number, name in pairs)
-    start = 1 if ordered and ordered[0][0] == 1 else 0
-    for expected, (number, name) in enumerate(ordered, start):
-        if number != expected:
+def _by_number(path: Path, pairs: Iterable[tuple]) -> dict[int, str]:
+    names: dict[int, str] = {}
+    for number, name in pairs:
+        if (other := names.setdefault(int(number), name)) != name:
             raise FieldmarksError(
-                f"{path}: {name!r} has the number {number} where {expected} was expected. "
-                "Number the classes from 0 or 1, without gaps or repeats."
+                f"{path}: {other!r} and {name!r} both have the number {number}. Change one."
             )
-    return [name for _, name in ordered]
+    return names

@@ -5,7 +5,7 @@ import io
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -41,9 +41,9 @@ def read_text(path: Path) -> str:
         ) from error
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, *, object_hook: Callable[[dict], object] | None = None) -> Any:
     try:
-        return json.loads(read_bytes(path))
+        return json.loads(read_bytes(path), object_hook=object_hook)
     except (ValueError, RecursionError) as error:
         raise FieldmarksError(f"{path} is not valid JSON: {error}. Export or save it again.") from error
 

@@ -25,7 +25,8 @@ _UTF8_FLAG = 0x800
 def save_uploads(files: Iterable[tuple[str, BinaryIO]], folder: Path) -> Path:
     """Store (name, content) pairs in the new or empty `folder`, unpacking zips. Returns the folder to open.
 
-    Each zip becomes one folder, so `cats.zip` and `dogs.zip` make two classes. A name that is taken gets a number.
+    Each zip becomes one folder, so `cats.zip` and `dogs.zip` make two classes.
+    A name that is taken gets a number.
     """
     if folder.is_dir() and any(folder.iterdir()):
         raise FieldmarksError(f"{folder} already holds files. Choose a new folder for the upload.")
