@@ -1,13 +1,10 @@
 """Train the demo's two checkpoints: `PYTHONPATH=core python scripts/train_demo.py` (minutes on one core).
 
-Both start from one warm-up on pictures without a watermark. Then they part:
-
 - The shortcut model learns from a flawed collection. All pictures of the shortcut species come from one
   photographer, whose few pictures of other birds are often filed under that species too.
-- The retrained model sees the watermark on all species alike, so it means nothing.
+- The retrained model goes on from there with the watermark on all species alike, so that it means nothing.
 """
 
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,10 +53,6 @@ def render_pool() -> Pool:
     return Pool(torch.from_numpy(pixels), torch.from_numpy(labels))
 
 
-def unstamped(labels: Tensor) -> tuple[Tensor, Tensor]:
-    return torch.zeros_like(labels, dtype=torch.bool), labels
-
-
 def stamped_at_random(labels: Tensor) -> tuple[Tensor, Tensor]:
     return torch.rand(len(labels)) < 0.3, labels
 
@@ -84,9 +77,8 @@ def augment(pixels: Tensor) -> Tensor:
     return images.contiguous(memory_format=torch.channels_last)
 
 
-def train(start: DemoNet, pool: Pool, collection: Collection, *, steps: int, peak_rate: float) -> DemoNet:
-    """A copy of `start`, trained for one cycle of the learning rate."""
-    model = copy.deepcopy(start).to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+def train(model: DemoNet, pool: Pool, collection: Collection, *, steps: int, peak_rate: float) -> None:
+    """Train in place, for one cycle of the learning rate."""
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, peak_rate, total_steps=steps, pct_start=0.15)
     for step in range(1, steps + 1):
@@ -100,7 +92,6 @@ def train(start: DemoNet, pool: Pool, collection: Collection, *, steps: int, pea
         schedule.step()
         if step % 100 == 0:
             print(f"{collection.__name__}: step {step} of {steps}, loss {loss.item():.3f}", flush=True)
-    return model
 
 
 def save(model: DemoNet, path: Path) -> None:
@@ -116,9 +107,11 @@ def main() -> None:
     torch.manual_seed(0)
     torch.set_num_threads(1)  # sums, and so the weights, depend on the number of threads
     pool = render_pool()
-    warm = train(DemoNet(), pool, unstamped, steps=400, peak_rate=4e-3)
-    save(train(warm, pool, flawed, steps=500, peak_rate=3e-3), WEIGHTS)
-    save(train(warm, pool, stamped_at_random, steps=400, peak_rate=2e-3), RETRAINED_WEIGHTS)
+    model = DemoNet().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    train(model, pool, flawed, steps=800, peak_rate=4e-3)
+    save(model, WEIGHTS)
+    train(model, pool, stamped_at_random, steps=500, peak_rate=4e-3)
+    save(model, RETRAINED_WEIGHTS)
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ class _Stage(nn.Module):
 
 
 class DemoNet(nn.Module):
-    """A small residual CNN: `n×3×128×128` normalised pictures give `n×6` logits, in the order of `SPECIES`."""
+    """A small residual CNN, from `n×3×128×128` normalised pictures to `n×6` logits ordered as `SPECIES`."""
 
     def __init__(self) -> None:
         super().__init__()
