@@ -5,7 +5,15 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fieldmarks.errors import FieldmarksError
-from fieldmarks.tables import find_column, find_header, read_json, read_table, read_text
+from fieldmarks.tables import (
+    find_column,
+    find_header,
+    read_json,
+    read_table,
+    read_text,
+    tidy_name,
+    whole_number,
+)
 
 _NAME_HEADINGS = ("classname", "labelname", "displayname", "name", "names", "species", "category")
 _EITHER_HEADINGS = ("label", "labels", "class", "classes")  # over names in some files, over numbers in others
@@ -20,7 +28,6 @@ _JSON_KEYS = (
     "labels",
     "names",
 )
-_NUMBER = re.compile(r"\d{1,9}")
 _NUMBERED_LINE = re.compile(r"(\d{1,9})(?:\s*[:,;]\s*|[.)]?\s+)(.+)")
 _WORDNET_ID = re.compile(r"n\d{8}[\s,]+")
 
@@ -47,7 +54,9 @@ def read_names(path: Path) -> Names:
     names = readers.get(path.suffix.lower(), _from_text)(path)
     if not names:
         raise FieldmarksError(f"{path} holds no class names. Write one on each line.")
-    return names
+    if isinstance(names, list):
+        return [tidy_name(name) for name in names]
+    return {number: tidy_name(name) for number, name in names.items()}
 
 
 def _from_text(path: Path) -> Names:
@@ -84,7 +93,7 @@ def _from_table(path: Path) -> Names:
     if name is None:
         name = find_column([h if i in wordy else "" for i, h in enumerate(header)], _EITHER_HEADINGS)
     if name is None:
-        if len(wordy) != 1 and len(columns) > 1:
+        if len(wordy) != 1 and (len(columns) > 1 or find_column(header, _INDEX_HEADINGS) is not None):
             raise FieldmarksError(f"{path}: it is unclear which column holds the names. Head it 'name'.")
         name = wordy[0] if wordy else 0
     numeric = [i for i in numeric if i != name]
@@ -98,7 +107,7 @@ def _from_table(path: Path) -> Names:
             raise FieldmarksError(f"{path}, line {line}: a name or number is missing. Correct or delete it.")
     if index is None:
         return list(columns[name])
-    return _by_number(path, zip(columns[index], columns[name], strict=True))
+    return _by_number(path, zip(map(whole_number, columns[index]), columns[name], strict=True))
 
 
 def _from_json(path: Path) -> Names:
@@ -110,7 +119,7 @@ def _from_json(path: Path) -> Names:
     if isinstance(data, dict) and all(type(value) is int for value in data.values()):
         return _by_number(path, ((index, name) for name, index in data.items()))
     if isinstance(data, dict) and all(map(_is_number, data)):
-        return _by_number(path, ((index, _json_name(path, entry)) for index, entry in data.items()))
+        return _by_number(path, ((whole_number(key), _json_name(path, entry)) for key, entry in data.items()))
     raise FieldmarksError(
         f'{path} holds no class names. Use a list such as ["cat", "dog"], or {{"0": "cat", "1": "dog"}}.'
     )
@@ -120,11 +129,11 @@ def _json_name(path: Path, entry: object) -> str:
     name = entry[-1] if isinstance(entry, list) and entry else entry  # [WordNet id, name]
     if not isinstance(name, str | int) or not str(name).strip():
         raise FieldmarksError(f"{path}: {str(entry)[:80]!r} is not a class name. Give each class a text.")
-    return str(name).strip()
+    return str(name)
 
 
 def _is_number(text: str) -> bool:
-    return _NUMBER.fullmatch(text.strip()) is not None
+    return whole_number(text) is not None
 
 
 def _by_number(path: Path, pairs: Iterable[tuple]) -> dict[int, str]:

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import islice
@@ -72,6 +73,16 @@ def find_column(header: list[str], names: Iterable[str]) -> int | None:
 def find_header(rows: list[Row], names: Collection[str]) -> int | None:
     """Position of the row with one of these headings, below any title rows."""
     return next((i for i, row in enumerate(rows[:10]) if find_column(row.cells, names) is not None), None)
+
+
+def tidy_name(text: str) -> str:
+    """A name with plain single spaces and composed accents, so that names which look alike are equal."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def whole_number(cell: str) -> int | None:
+    """The value of a cell such as 7 or, as data frames write it, 7.0."""
+    return int(match[1]) if (match := re.fullmatch(r"\s*(\d{1,9})(?:[.,]0+)?\s*", cell)) else None
 
 
 def write_csv(rows: Iterable[Mapping[str, object]]) -> str:

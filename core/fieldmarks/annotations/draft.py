@@ -1,13 +1,13 @@
 """Annotations while a reader gathers them."""
 
 import math
-import unicodedata
 from collections import defaultdict
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from fieldmarks.annotations.images import AnnotatedImage, Annotations
 from fieldmarks.annotations.shapes import Shape
 from fieldmarks.errors import FieldmarksError
+from fieldmarks.tables import tidy_name
 
 _RESERVED = ("__ignore__", "_background_")  # LabelMe's, which its converters pass on
 
@@ -21,7 +21,7 @@ class Draft:
 
     def feature(self, label: object, category: str = "") -> str:
         """Record a feature, and return its name."""
-        name = unicodedata.normalize("NFC", str(label).strip())
+        name = tidy_name(str(label))
         self.categories.setdefault(name, category)
         return name
 
@@ -51,9 +51,9 @@ class Draft:
         return Annotations(format, dict(sorted(self.categories.items())), self.images, self.sources, skipped)
 
 
-def path_within(folder: Path, name: str) -> Path:
-    """The file that an export names, which may not lie outside the export's folder."""
-    relative = PurePosixPath(name.replace("\\", "/"))
-    if relative.is_absolute() or ".." in relative.parts or ":" in name:
-        raise ValueError(f"the path {name!r} leads out of {folder}")
-    return folder / relative
+def inner_path(name: str) -> str:
+    """A path that an export gives for one of its own files, which may not lie outside its folder."""
+    path = name.replace("\\", "/")
+    if path.startswith("/") or ".." in path.split("/") or ":" in path:
+        raise ValueError(f"the path {name!r} leads out of the export's folder")
+    return path

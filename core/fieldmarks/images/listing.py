@@ -7,7 +7,7 @@ from pathlib import Path
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.images.collection import SPLITS, Collection, Photo
 from fieldmarks.images.files import is_image
-from fieldmarks.tables import Row, find_column, read_table
+from fieldmarks.tables import Row, find_column, find_header, read_table, tidy_name
 
 _PATH_HEADINGS = ("path", "filepath", "imagepath", "file", "filename", "image")
 _LABEL_HEADINGS = ("label", "labels", "classname", "labelname", "class", "category", "species", "target")
@@ -18,6 +18,8 @@ def read_listing(path: Path) -> Collection:
     first = next((i for i, row in enumerate(rows) if any(map(is_image, row.cells))), None)
     if first is None:
         raise FieldmarksError(f"{path} names no image. It needs a column of paths such as cats/001.jpg.")
+    if (start := find_header(rows[:first], _PATH_HEADINGS + _LABEL_HEADINGS)) is not None:
+        first = start + 1
     header = rows[first - 1].cells if first else []
     body = [row for row in rows[first:] if row.cells != header]
     file_column, label_column, split_column = _columns(path, header, body)
@@ -30,7 +32,7 @@ def read_listing(path: Path) -> Collection:
                 "Correct or delete that line."
             )
         file = posixpath.normpath(cells[file_column].replace("\\", "/"))
-        label = "" if label_column is None else cells[label_column]
+        label = "" if label_column is None else tidy_name(cells[label_column])
         split = "" if split_column is None else cells[split_column]
         if split and split.lower() not in SPLITS:
             raise FieldmarksError(f"{path}, line {line}: the split {split!r} is not train, val or test.")
@@ -46,8 +48,8 @@ def _columns(path: Path, header: list[str], body: list[Row]) -> tuple[int, int |
     """The columns of the paths, the labels and the splits."""
     columns = list(zip(*(row.cells for row in body), strict=True))
     file = find_column(header, _PATH_HEADINGS)
-    if file is None or not is_image(columns[file][0]):
-        file = next(i for i, column in enumerate(columns) if is_image(column[0]))
+    if file is None or not any(map(is_image, columns[file])):
+        file = next(i for i, column in enumerate(columns) if any(map(is_image, column)))
     label = find_column(header, _LABEL_HEADINGS)
     split = find_column(header, ["split"])
     others = [i for i in range(len(columns)) if i not in (file, label, split) and any(columns[i])]

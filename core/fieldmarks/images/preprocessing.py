@@ -48,25 +48,28 @@ class Preprocessing:
 
     def view(self, width: int, height: int) -> View:
         """The part of an upright photo of this size that the model sees."""
-        if self.fit == "squash":
-            return (0.0, 0.0, float(width), float(height))
-        # Rounded as torchvision's Resize and CenterCrop round.
-        short = math.floor(self.size / self.crop_fraction + 1e-6)
-
-        def span(side: int) -> tuple[float, float]:
-            resized = short * side // min(width, height)
-            start = round((resized - self.size) / 2)
-            return start * side / resized, (start + self.size) * side / resized
-
-        (x0, x1), (y0, y1) = span(width), span(height)
-        return (x0, y0, x1, y1)
+        (w, h), (x0, y0, x1, y1) = self._resize_and_crop(width, height)
+        return (x0 * width / w, y0 * height / h, x1 * width / w, y1 * height / h)
 
     def render(self, photo: Image.Image, *, size: int | None = None) -> np.ndarray:
         """The view as uint8 [size, size, 3], at the model's size unless another is given."""
-        side = size or self.size
+        side, resample = size or self.size, _FILTERS[self.interpolation]
         source = photo.convert("L") if len(self.mean) == 1 else photo
-        seen = source.resize((side, side), _FILTERS[self.interpolation], box=self.view(*photo.size))
+        resized, crop = self._resize_and_crop(*photo.size)
+        if side == self.size and max(resized) <= 20 * side:  # a long strip would not fit in memory
+            seen = source.resize(resized, resample).crop(crop)
+        else:
+            seen = source.resize((side, side), resample, box=self.view(*photo.size))
         return np.array(seen.convert("RGB"))
+
+    def _resize_and_crop(self, width: int, height: int) -> tuple[tuple[int, int], tuple[int, int, int, int]]:
+        """A size and a box in it, rounded as torchvision's Resize and CenterCrop round."""
+        w = h = self.size
+        if self.fit == "crop":
+            short = math.floor(self.size / self.crop_fraction + 1e-6)
+            w, h = (short * side // min(width, height) for side in (width, height))
+        left, top = round((w - self.size) / 2), round((h - self.size) / 2)
+        return (w, h), (left, top, left + self.size, top + self.size)
 
     def normalise(self, pixels: np.ndarray) -> np.ndarray:
         """Rendered uint8 [..., H, W, 3] to the model's float32 [..., C, H, W]."""

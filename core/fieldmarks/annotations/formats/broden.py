@@ -1,21 +1,18 @@
 """Broden: index.csv, label.csv and label maps under images/."""
 
-import re
 from collections import Counter
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from fieldmarks.annotations.draft import Draft, path_within
+from fieldmarks.annotations.draft import Draft, inner_path
 from fieldmarks.annotations.images import AnnotatedImage, LabelMap, checked_size, faults_in
 from fieldmarks.annotations.shapes import Bitmap
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.images.collection import SPLITS
 from fieldmarks.images.decoding import open_image
-from fieldmarks.tables import find_header, read_table
-
-_INDEX_COLUMNS = ("image", "split", "ih", "iw", "sh", "sw")  # every other column is a category
+from fieldmarks.tables import find_header, read_table, whole_number
 
 
 def recognise(folder: Path) -> str | None:
@@ -24,23 +21,23 @@ def recognise(folder: Path) -> str | None:
 
 def read(folder: Path, draft: Draft) -> None:
     draft.sources.append(folder)
-    names = _labels(folder / "label.csv", draft)
+    names, categories = _labels(folder / "label.csv", draft)
     path, images = folder / "index.csv", folder / "images"
     for line, row in _records(path, "image"):
         with faults_in(f"{path}, line {line}"):
+            if row["split"].lower() not in SPLITS:
+                raise ValueError(f"the split {row['split']!r} is not train, val or test")
             size = checked_size(row["sw"], row["sh"])
-            image = AnnotatedImage(row["image"], size, SPLITS.get(row["split"].lower()))
+            image = AnnotatedImage(row["image"], size, SPLITS[row["split"].lower()])
             draft.images.append(image)
-            cells = ";".join(cell for column, cell in row.items() if column and column not in _INDEX_COLUMNS)
-            for item in filter(None, map(str.strip, cells.split(";"))):
-                if not item.isdecimal():
-                    path_within(images, item)  # checked now, but kept as text, which is far smaller
-                    image.label_maps.append(
-                        LabelMap(Bitmap(partial(_decode, images, item), (0, 0, *size)), names)
-                    )
-                elif int(item) in names:
-                    image.regions.append((names[int(item)], Bitmap(_everywhere, (0, 0, *size))))
-                elif int(item):
+            cells = [cell for column, cell in row.items() if column in categories and cell]
+            for item in filter(None, map(str.strip, ";".join(cells).split(";"))):
+                if item.lower().endswith(".png"):
+                    bitmap = Bitmap(partial(_decode, images, inner_path(item)), (0, 0, *size))
+                    image.label_maps.append(LabelMap(bitmap, names))
+                elif (number := whole_number(item)) is not None and number in names:
+                    image.regions.append((names[number], Bitmap(_everywhere, (0, 0, *size))))
+                elif number != 0:
                     raise ValueError(f"label.csv has no label {item}")
 
 
@@ -57,18 +54,22 @@ def _records(path: Path, first_column: str) -> list[tuple[int, dict[str, str]]]:
     ]
 
 
-def _labels(path: Path, draft: Draft) -> dict[int, str]:
+def _labels(path: Path, draft: Draft) -> tuple[dict[int, str], set[str]]:
+    """The feature for each label number, and the categories, which head the columns of index.csv."""
     records = _records(path, "number")
     uses = Counter(row.get("name") for _, row in records)
-    names = {}
+    names, categories = {}, set()
     for line, row in records:
         with faults_in(f"{path}, line {line}"):
-            number = int(row["number"])
+            number = whole_number(row["number"])
+            own = [part.partition("(")[0].strip().lower() for part in row["category"].split(";")]
+            if number is None or not row["name"] or not own[0]:
+                raise ValueError("a label needs a whole number, a name and a category")
+            categories.update(own)  # as in "object(812);part(40)", the commonest first
             name = row["name"] if uses[row["name"]] == 1 else f"{row['name']} ({number})"
-            category = re.split("[(;]", row["category"])[0].strip()  # "object(812);part(40)": the commonest
             if number:
-                names[number] = draft.feature(name, category)
-    return names
+                names[number] = draft.feature(name, own[0])
+    return names, categories
 
 
 def _everywhere() -> np.ndarray:
@@ -76,5 +77,5 @@ def _everywhere() -> np.ndarray:
 
 
 def _decode(images: Path, name: str) -> np.ndarray:
-    with open_image(path_within(images, name)) as image:
+    with open_image(images / name) as image:
         return np.asarray(image.convert("RGBA")).view("<u2")[..., 0]  # R + 256 G

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fieldmarks.annotations.draft import Draft, path_within
+from fieldmarks.annotations.draft import Draft, inner_path
 from fieldmarks.annotations.grid import Size, same_proportions
 from fieldmarks.annotations.images import AnnotatedImage, LabelMap, checked_size, faults_in
 from fieldmarks.annotations.shapes import Bitmap, Polygon, Shape, expand_runs, rectangle
@@ -34,7 +34,7 @@ def recognise(data: Any) -> str | None:
 
 def read(data: dict, path: Path, prefix: str, draft: Draft) -> None:
     categories = {
-        str(entry["id"]): (entry["name"], str(entry.get("supercategory") or ""))
+        str(entry["id"]): (entry["name"], str(entry.get("supercategory") or "").strip())
         for entry in data["categories"]
     }
     has_objects = any(category != _OBJECT for _, category in categories.values())
@@ -49,7 +49,7 @@ def read(data: dict, path: Path, prefix: str, draft: Draft) -> None:
                     int(segment["id"]): draft.feature(*_look_up(categories, segment, "category_id"))
                     for segment in entry["segments_info"]
                 }
-                decode = partial(_segment_ids, path_within(panoptic, entry["file_name"]))
+                decode = partial(_segment_ids, panoptic / inner_path(entry["file_name"]))
                 image.label_maps.append(LabelMap(Bitmap(decode, (0, 0, *_size(image))), names, list(names)))
                 continue
             name, category = _look_up(categories, entry, "category_id")
@@ -97,7 +97,7 @@ def _shapes(entry: dict, image: AnnotatedImage) -> list[Shape]:
         return [Bitmap(partial(_decode, segmentation["counts"], height, width), (0, 0, *_size(image)))]
     if segmentation and any(segmentation):
         parts = segmentation if isinstance(segmentation[0], array | list) else [segmentation]
-        return [Polygon(part) for part in parts]
+        return [Polygon(part if isinstance(part, array) else array("f", map(float, part))) for part in parts]
     x, y, w, h = map(float, entry.get("bbox") or (0, 0, 0, 0))
     return [rectangle((x, y, x + w, y + h))]
 
@@ -128,7 +128,7 @@ def _unpack_runs(text: str) -> np.ndarray:
 def _panoptic_folder(data: dict, path: Path, draft: Draft) -> Path:
     first = data["annotations"][0]["file_name"]
     for folder in (path.with_suffix(""), path.parent):
-        if path_within(folder, first).is_file():
+        if (folder / inner_path(first)).is_file():
             draft.sources.append(folder)
             return folder
     raise FieldmarksError(

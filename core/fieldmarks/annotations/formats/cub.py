@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fieldmarks.annotations.draft import Draft, path_within
+from fieldmarks.annotations.draft import Draft, inner_path
 from fieldmarks.annotations.images import AnnotatedImage, faults_in
 from fieldmarks.annotations.shapes import Ellipse, rectangle
 from fieldmarks.images.cub import read_index, read_records
@@ -17,7 +17,7 @@ def recognise(folder: Path) -> str | None:
 def read(folder: Path, draft: Draft) -> None:
     draft.sources.append(folder)
     images = {
-        number: AnnotatedImage(file, split=split, original=path_within(folder / "images", file))
+        number: AnnotatedImage(file, split=split, original=folder / "images" / inner_path(file))
         for number, (file, split) in read_index(folder).items()
     }
     draft.images += images.values()

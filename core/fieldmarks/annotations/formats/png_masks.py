@@ -94,7 +94,7 @@ def _distinct_values(path: Path) -> list[int]:
     """The values in a mask. One with soft edges counts as 0 and 255."""
     pixels = _pixels(path)
     values = np.unique(pixels)
-    if len(values) > 32 and 240 <= values[-1] <= 255 and np.mean((pixels < 16) | (pixels >= 240)) > 0.75:
+    if len(values) > 2 and values[-1] >= 240 and _is_soft(pixels, values):
         return [0, 255]
     if len(values) > 100:
         raise FieldmarksError(
@@ -102,6 +102,16 @@ def _distinct_values(path: Path) -> list[int]:
             "Give the folder that holds only the masks."
         )
     return values.tolist()
+
+
+def _is_soft(pixels: np.ndarray, values: np.ndarray) -> bool:
+    """Whether the values between off and on are only blur or noise, where a class would fill an area."""
+    if len(values) > 32 and np.mean((pixels < 16) | ((pixels >= 240) & (pixels <= 255))) > 0.75:
+        return bool(values[-1] <= 255 and np.count_nonzero(values >= 128) > 8)
+    between = (pixels > 0) & (pixels < values[-1])
+    corner = pixels[1:, 1:]
+    flat = between[1:, 1:] & (corner == pixels[:-1, 1:]) & (corner == pixels[1:, :-1])
+    return bool(between.mean() < 0.25 and flat.sum() < 0.25 * between.sum())
 
 
 def _read_indexed(folder: Path, masks: list[PurePosixPath], names_file: Path | None, draft: Draft) -> None:
