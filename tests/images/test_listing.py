@@ -1,0 +1,49 @@
+import pytest
+
+from fieldmarks.errors import FieldmarksError
+from fieldmarks.images import open_collection
+
+
+@pytest.fixture
+def open_table(tmp_path):
+    (tmp_path / "x").mkdir()
+    (tmp_path / "x/a.jpg").touch()
+
+    def open_table(text):
+        (tmp_path / "photos.csv").write_text(text)
+        return open_collection(tmp_path / "photos.csv")
+
+    return open_table
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "path,label,split\nx/b.jpg,dog,val\nx/a.jpg,cat,train",
+        "x/a.jpg,cat,train\nx/b.jpg,dog,Validation",
+        "My photos;;\n\n;Species;File name;set;note\n0;cat;x\\a.jpg;train;dark\n1;dog;./x/b.jpg;val;",
+    ],
+)
+def test_columns_are_found(open_table, text):
+    assert open_table(text).photos == [("x/a.jpg", "cat", "train"), ("x/b.jpg", "dog", "val")]
+
+
+def test_paths_may_be_absolute(open_table, tmp_path):
+    collection = open_table(f"{tmp_path}/x/a.jpg,cat")
+    assert collection.path(collection.photos[0].file) == tmp_path / "x/a.jpg"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("id,label\n1,cat", "names no image"),
+        ("x/a.jpg,cat,dark", "Head the right one"),
+        ("path,label\nx/b,dog\nx/a.jpg,cat", "line 2"),
+        ("x/a.jpg,cat\nx/a.jpg,dog", "listed before"),
+        ("path,split\nx/a.jpg,holdout", "holdout"),
+        ("y/a.jpg,cat", "not found"),
+    ],
+)
+def test_unclear_tables_are_refused(open_table, text, message):
+    with pytest.raises(FieldmarksError, match=message):
+        open_table(text)
