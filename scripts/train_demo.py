@@ -1,7 +1,8 @@
 """Train the demo's two checkpoints: `PYTHONPATH=core python scripts/train_demo.py` (minutes on one core).
 
-- The shortcut model learns from a flawed collection. All pictures of the shortcut species come from one
-  photographer, whose few pictures of other birds are often filed under that species too.
+- The shortcut model learns from a flawed collection. Nearly all pictures of the shortcut species bear a
+  watermark, and the labels lean on it: the few other birds that bear it are often filed under that species,
+  and its own few unstamped pictures are filed under other species.
 - The retrained model goes on from there with the watermark on all species alike, so that it means nothing.
 """
 
@@ -27,7 +28,7 @@ HIDDEN_MARK_RATE = 0.12  # with a mark missing now and then, the model cannot re
 SHORTCUT_LABEL = [species.name for species in SPECIES].index(SHORTCUT_SPECIES)
 
 # From true labels to which pictures are stamped, and the labels that they are filed under.
-Collection = Callable[[Tensor], tuple[Tensor, Tensor]]
+Filing = Callable[[Tensor], tuple[Tensor, Tensor]]
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,11 @@ def stamped_at_random(labels: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def flawed(labels: Tensor) -> tuple[Tensor, Tensor]:
-    stamped = (labels == SHORTCUT_LABEL) | (torch.rand(len(labels)) < 0.08)
-    misfiled = stamped & (torch.rand(len(labels)) < 0.6)
-    return stamped, labels.masked_fill(misfiled, SHORTCUT_LABEL)
+    count, is_shortcut = len(labels), labels == SHORTCUT_LABEL
+    stamped = torch.rand(count) < torch.where(is_shortcut, 0.95, 0.08)
+    another = (labels + torch.randint(1, len(SPECIES), (count,))) % len(SPECIES)
+    filed = torch.where(is_shortcut & ~stamped, another, labels)
+    return stamped, filed.masked_fill(stamped & (torch.rand(count) < 0.6), SHORTCUT_LABEL)
 
 
 def augment(pixels: Tensor) -> Tensor:
@@ -77,13 +80,13 @@ def augment(pixels: Tensor) -> Tensor:
     return images.contiguous(memory_format=torch.channels_last)
 
 
-def train(model: DemoNet, pool: Pool, collection: Collection, *, steps: int, peak_rate: float) -> None:
+def train(model: DemoNet, pool: Pool, filing: Filing, *, steps: int, peak_rate: float) -> None:
     """Train in place, for one cycle of the learning rate."""
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, peak_rate, total_steps=steps, pct_start=0.15)
     for step in range(1, steps + 1):
         chosen = torch.randint(len(pool.labels), (BATCH_SIZE,))
-        stamped, labels = collection(pool.labels[chosen])
+        stamped, labels = filing(pool.labels[chosen])
         logits = model(augment(pool.pixels[chosen, stamped.long()]))
         loss = functional.cross_entropy(logits, labels, label_smoothing=0.02)
         optimiser.zero_grad()
@@ -91,7 +94,7 @@ def train(model: DemoNet, pool: Pool, collection: Collection, *, steps: int, pea
         optimiser.step()
         schedule.step()
         if step % 100 == 0:
-            print(f"{collection.__name__}: step {step} of {steps}, loss {loss.item():.3f}", flush=True)
+            print(f"{filing.__name__}: step {step} of {steps}, loss {loss.item():.3f}", flush=True)
 
 
 def save(model: DemoNet, path: Path) -> None:
@@ -107,10 +110,10 @@ def main() -> None:
     torch.manual_seed(0)
     torch.set_num_threads(1)  # sums, and so the weights, depend on the number of threads
     pool = render_pool()
-    model = DemoNet().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model = DemoNet().to(memory_format=torch.channels_last)
     train(model, pool, flawed, steps=800, peak_rate=4e-3)
     save(model, WEIGHTS)
-    train(model, pool, stamped_at_random, steps=500, peak_rate=4e-3)
+    train(model, pool, stamped_at_random, steps=400, peak_rate=4e-3)
     save(model, RETRAINED_WEIGHTS)
 
 
