@@ -1,5 +1,6 @@
 """Record what a model does to an image, whatever Python it is written in."""
 
+import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -31,7 +32,8 @@ def prepare(module: nn.Module, image_shape: tuple[int, ...]) -> Network:
     generator = torch.Generator().manual_seed(0)
     probe, unseen = torch.randn(2, PROBE_BATCH, *image_shape, generator=generator).to(parameter)
     with evaluating(module), torch.no_grad(), exact_arithmetic():
-        whole = Network(simplify(_record(module, probe))).float().to(memory_format=torch.channels_last)
+        recorder = _record(module, probe)
+        whole = Network(simplify(recorder.nodes)).float().to(memory_format=torch.channels_last)
         expected = logits_of(module(unseen.clone())).float().reshape(PROBE_BATCH, -1)
         change = float((whole(unseen.float()) - expected).abs().max() / expected.abs().max().clamp(min=1e-6))
     if not change <= max(LOGIT_TOLERANCE, 30 * torch.finfo(parameter.dtype).eps):
@@ -39,7 +41,7 @@ def prepare(module: nn.Module, image_shape: tuple[int, ...]) -> Network:
             "The model's recorded steps don't reproduce its output. It may give NaN, be random, "
             "run compiled code, or change a tensor through another view of it."
         )
-    return Network(up_to_logits(whole.nodes), logit_change=change)
+    return Network(up_to_logits(whole.nodes), fingerprint=recorder.digest.hexdigest()[:32], logit_change=change)
 
 
 def logits_of(output: Any) -> Tensor:
@@ -63,7 +65,7 @@ def evaluating(module: nn.Module) -> Iterator[None]:
             part.training = training
 
 
-def _record(module: nn.Module, probe: Tensor) -> list[Node]:
+def _record(module: nn.Module, probe: Tensor) -> "_Recorder":
     if isinstance(module, torch.jit.ScriptModule):
         raise UnsupportedModelError("A TorchScript model hides its steps. Pass the plain nn.Module.")
     recorder = _Recorder(probe)
@@ -83,7 +85,7 @@ def _record(module: nn.Module, probe: Tensor) -> list[Node]:
         raise UnsupportedModelError("The model's output doesn't come from PyTorch steps on the image.")
     classes = logits.numel() // PROBE_BATCH
     recorder.add(Reshape([classes]), [recorder.node_of(logits)], (classes,))
-    return recorder.nodes
+    return recorder
 
 
 def _tensors(value: Any) -> Iterator[Tensor]:
@@ -98,6 +100,7 @@ class _Recorder(TorchFunctionMode):
     def __init__(self, probe: Tensor) -> None:
         super().__init__()
         self.nodes = [Node("image", Layer(), (), tuple(probe.shape[1:]))]
+        self.digest = hashlib.sha256()
         self._origins = {id(probe): 0}
         self._kept = [probe]  # an id is only unique while its tensor lives
         self._modules: list[str] = [""]
@@ -130,10 +133,22 @@ class _Recorder(TorchFunctionMode):
         if name in READS_VALUES:
             self._refuse(name)
         outputs = list(_tensors(result))
+        if outputs:
+            self._remember([self._modules[-1], name, args, sorted(kwargs.items())])
         origins = [self._translate(name, Call(self, func, output, n), args, kwargs) for n, output in enumerate(outputs)]
         self._origins.update(zip(map(id, outputs), origins, strict=True))
         self._kept += outputs
         return result
+
+    def _remember(self, value: Any) -> None:
+        if isinstance(value, tuple | list):
+            for item in (len(value), *value):
+                self._remember(item)
+        elif isinstance(value, Tensor) and not self.follows(value):
+            self._remember(tuple(value.shape))
+            self.digest.update(value.detach().float().contiguous().cpu().numpy().data)
+        elif not isinstance(value, torch.device):
+            self.digest.update(f"{self._origins.get(id(value), value)!r},".encode())
 
     def _translate(self, name: str, call: Call, args: Any, kwargs: Any) -> int:
         try:

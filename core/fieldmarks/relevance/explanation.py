@@ -49,6 +49,12 @@ class Explanation:
                 self.routes[number] = node.layer.routes(visit)
                 _send(self.relevance[number], self.routes[number], node.inputs, self.relevance, _dense_step)
 
+    @property
+    def footprints(self) -> tuple[Tensor, Tensor]:
+        """`rows @ coarse map @ columns.T` is the map in pixels. The flat rule is this separable box filter."""
+        rows, columns = _box_filters(self.network)
+        return rows.to(self.logits), columns.to(self.logits)
+
     def heatmap(self) -> Tensor:
         """The unconditioned `[height, width]` map."""
         return self.relevance[INPUT][0].sum(0)
@@ -80,7 +86,7 @@ class Explanation:
 
     def maps(self, neurons: Sequence[Neuron]) -> Tensor:
         """Signed `[neurons, height, width]` maps."""
-        rows, columns = (matrix.to(self.logits) for matrix in footprints(self.network))
+        rows, columns = self.footprints
         with exact_arithmetic():
             return rows @ self.coarse_maps(neurons) @ columns.T
 
@@ -123,8 +129,7 @@ class Explanation:
         return [order[start : start + size] for start in range(0, len(order), size)]
 
 
-def footprints(network: Network) -> tuple[Tensor, Tensor]:
-    """`rows @ coarse map @ columns.T` is the map in pixels. The flat rule is this separable box filter."""
+def _box_filters(network: Network) -> tuple[Tensor, Tensor]:
     sizes = network.nodes[INPUT].shape[1:]
     if network.stem is None:
         return torch.eye(sizes[0]), torch.eye(sizes[1])

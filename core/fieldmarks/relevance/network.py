@@ -24,9 +24,10 @@ class Node:
 class Network(nn.Module):
     """Nodes in running order. Node 0 is the image and the last one holds the logits."""
 
-    def __init__(self, nodes: Sequence[Node], *, logit_change: float = 0) -> None:
-        """`logit_change` is the relative difference from the output of the model that it was made from."""
+    def __init__(self, nodes: Sequence[Node], *, fingerprint: str = "", logit_change: float = 0) -> None:
+        """`fingerprint` stands for the model's weights and steps; `logit_change` is how far we are from it."""
         super().__init__()
+        self.fingerprint = fingerprint
         self.logit_change = logit_change
         self.nodes = list(nodes)
         self.layers = nn.ModuleList(node.layer for node in nodes)
@@ -79,6 +80,10 @@ class Network(nn.Module):
         return self.convolutions[name]
 
     @cached_property
+    def first_layers(self) -> set[str]:
+        return {node.name for node in self.nodes if isinstance(node.layer, FirstConv)}
+
+    @cached_property
     def shortcuts(self) -> set[str]:
         """The convolutions that alone make up the short side of a residual addition."""
         found = set()
@@ -124,3 +129,11 @@ class Network(nn.Module):
                 found.append(number)
             needed_until = max(needed_until, self.last_use[number])
         return found
+
+    @cached_property
+    def middle(self) -> int:
+        """The last feature map before the final loss of resolution: it knows parts, and still where they are."""
+        candidates = self.cuts or [max(self.convolutions.values())]
+        coarsest = min(self.nodes[number].shape[1] for number in candidates)
+        wide_enough = [n for n in candidates if self.nodes[n].shape[1] > max(coarsest, 7)]
+        return (wide_enough or candidates)[-1]

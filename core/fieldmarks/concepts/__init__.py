@@ -1,0 +1,1 @@
+"""Maps → components → concepts."""

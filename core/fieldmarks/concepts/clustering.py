@@ -1,0 +1,146 @@
+"""A class's components as concepts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fieldmarks.arrays import Array
+from fieldmarks.concepts.density import NOISE, Density, best_eps, nearest_core_labels
+from fieldmarks.concepts.embedding import Embedding
+from fieldmarks.concepts.joining import component_overlaps, join_overlapping
+from fieldmarks.concepts.recipe import Grouping
+
+FEWEST_IMAGES = 5
+IMAGES_PER_MEMBER = 6  # by default a concept needs a sixth as many components as there are images
+FITTED_POINTS = 4000  # later images join the concepts that the first ones form
+RESAMPLES, RESAMPLED_SHARE, RESAMPLED_IMAGES = 12, 0.8, 60
+MAIN_NEURONS = 5
+
+
+@dataclass(frozen=True)
+class Concept:
+    share: float  # of the class's relevance
+    prevalence: float  # the share of the images that have it
+    exemplars: list[tuple[int, int]]  # (image, component), one for each of those, nearest the centre first
+    neurons: list[int]  # its main ones, as positions among the class's
+    stability: float  # mean Jaccard index with its best match when images are resampled
+
+
+@dataclass(frozen=True)
+class Concepts:
+    concepts: list[Concept]  # largest share first
+    labels: Array  # [images, components]: a position in `concepts`, or NOISE
+    eps: float
+    min_size: int
+    points: Array  # [images, components, dimensions]
+    k_distances: Array  # for each point; infinite where it took no part in the fit
+    embedding: Embedding | None
+    why_none: str | None = None
+
+    def match(self, similarities: np.ndarray, descriptors: np.ndarray) -> np.ndarray:
+        """The concept of each component of another image, or NOISE if it is unfamiliar."""
+        points = _points(self.embedding, similarities[None], descriptors[None])[0]
+        cores = self.k_distances <= self.eps
+        labels = nearest_core_labels(points, self.points[cores], self.labels[cores], self.eps)
+        return np.where(similarities.any(1), labels, NOISE)
+
+    def regions(self, maps: np.ndarray, concept: int, image: int) -> np.ndarray:
+        """Where the concept lies in an image, from that image's `[components, h, w]` maps."""
+        return maps[self.labels[image] == concept].max(0, initial=0)
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """Some images' components, ready to be clustered at any eps."""
+
+    density: Density
+    used: np.ndarray  # [images, components]: those that carry relevance
+    overlaps: np.ndarray | None
+
+    def labels(self, eps: float) -> np.ndarray:
+        labels = np.full(self.used.shape, NOISE)
+        labels[self.used] = self.density.labels(eps)
+        return labels if self.overlaps is None else join_overlapping(labels, self.overlaps)
+
+
+def find_concepts(
+    similarities: np.ndarray, descriptors: np.ndarray, shares: np.ndarray, sketches: np.ndarray, grouping: Grouping
+) -> Concepts:
+    """The arrays are `[images, components, ...]`, with the images in a random order. Not random itself."""
+    images, count = shares.shape
+    fitted = min(images, max(FEWEST_IMAGES, FITTED_POINTS // count))
+    embedding = Embedding.fit(similarities[:fitted], descriptors[:fitted]) if grouping.space == "reduced" else None
+    points, used = _points(embedding, similarities, descriptors), shares > 0
+    overlaps = component_overlaps(sketches[:fitted]) if grouping.joins_overlapping else None
+    min_size = grouping.min_size or max(3, round(fitted / IMAGES_PER_MEMBER))
+
+    def sample(chosen: np.ndarray) -> _Sample | None:
+        size = max(2, round(min_size * len(chosen) / fitted))
+        if images < FEWEST_IMAGES or used[chosen].sum() < size:
+            return None
+        density = Density(points[chosen][used[chosen]], size)
+        return _Sample(density, used[chosen], None if overlaps is None else overlaps[chosen])
+
+    labels, k_distances = np.full(shares.shape, NOISE), np.full(shares.shape, np.inf)
+    eps = grouping.eps or 0.0
+    if whole := sample(np.arange(fitted)):
+        eps = eps or best_eps(whole.density.k_distances, whole.labels)
+        labels[:fitted], k_distances[:fitted][whole.used] = whole.labels(eps), whole.density.k_distances
+        cores, later = k_distances <= eps, used & np.isinf(k_distances)
+        labels[later] = nearest_core_labels(points[later], points[cores], labels[cores], eps)
+
+    totals = np.bincount(labels[labels != NOISE], shares[labels != NOISE])
+    labels = np.append(np.argsort(np.argsort(-totals, kind="stable")), NOISE)[labels]
+    concepts = [
+        _concept(labels == number, points, similarities, shares, stability)
+        for number, stability in enumerate(_stabilities(labels[:fitted], eps, sample))
+    ]
+    why_none = None if concepts else _why_none(images, eps, min_size, k_distances)
+    return Concepts(concepts, labels, eps, min_size, points, k_distances, embedding, why_none)
+
+
+def _points(embedding: Embedding | None, similarities: np.ndarray, descriptors: np.ndarray) -> np.ndarray:
+    if embedding is None:
+        return similarities.astype(np.float32)
+    return embedding(similarities, descriptors).reshape(*similarities.shape[:2], -1)
+
+
+def _concept(members: np.ndarray, points: np.ndarray, similarities: np.ndarray, shares: np.ndarray, stability: float) -> Concept:
+    distances = np.linalg.norm(points[members] - points[members].mean(0), axis=1)
+    images, components = np.argwhere(members)[np.argsort(distances, kind="stable")].T
+    first = np.sort(np.unique(images, return_index=True)[1])
+    # What the members resemble more than their images' other components do.
+    own = similarities[images, components] - similarities.mean(1, dtype=np.float32)[images]
+    return Concept(
+        share=float(shares[members].sum() / len(shares)),
+        prevalence=len(first) / len(shares),
+        exemplars=list(zip(images[first].tolist(), components[first].tolist(), strict=True)),
+        neurons=np.argsort(-own.mean(0), kind="stable")[:MAIN_NEURONS].tolist(),
+        stability=stability,
+    )
+
+
+def _stabilities(labels: np.ndarray, eps: float, sample: Callable[[np.ndarray], _Sample | None]) -> list[float]:
+    concepts = np.arange(labels.max() + 1)[:, None]
+    random = np.random.default_rng(0)
+    matches = np.zeros((RESAMPLES, len(concepts)))
+    for match in matches if len(concepts) else []:
+        chosen = random.permutation(len(labels))[: min(RESAMPLED_IMAGES, round(RESAMPLED_SHARE * len(labels)))]
+        if again := sample(chosen):
+            before, after = labels[chosen].ravel() == concepts, again.labels(eps).ravel()
+            after = after == np.arange(after.max() + 1)[:, None]
+            both = before.astype(float) @ after.T
+            match[:] = (both / (before.sum(1)[:, None] + after.sum(1) - both)).max(1, initial=0)
+    return matches.mean(0).tolist()
+
+
+def _why_none(images: int, eps: float, min_size: int, k_distances: np.ndarray) -> str:
+    if images < FEWEST_IMAGES:
+        return (
+            f"A concept is something that recurs, so it takes at least {FEWEST_IMAGES} photos, "
+            f"and there {'is only one' if images == 1 else f'are only {images}'}."
+        )
+    if np.isinf(k_distances).all():
+        return f"Fewer than {min_size} components, the minimum size, carry any relevance for this output."
+    return f"No {min_size} components lie within eps = {eps:g} of one. The first concept forms at {k_distances.min():.3f}."

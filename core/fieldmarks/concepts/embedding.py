@@ -1,0 +1,49 @@
+"""The space in which components of different images are compared."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fieldmarks.arrays import Array
+
+DIMENSIONS = 10
+# How much of an image's mean is taken off its components, so that they group by part, not by photo.
+IMAGE_CENTRING = 0.5
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """Which neurons a component resembles and what the network sees there, on the class's main axes."""
+
+    means: list[Array]
+    axes: Array
+
+    @classmethod
+    def fit(cls, similarities: np.ndarray, descriptors: np.ndarray) -> "Embedding":
+        """Both are `[images, components, ...]`."""
+        blocks = _blocks(similarities, descriptors)
+        means = [block.mean(0) for block in blocks]
+        joined = _joined(blocks, means)
+        if len(joined) < joined.shape[1]:  # solve the smaller of the two eigenproblems
+            axes = unit(np.linalg.eigh(joined @ joined.T)[1][:, ::-1][:, :DIMENSIONS].T @ joined).T
+        else:
+            axes = np.linalg.eigh(joined.T @ joined)[1][:, ::-1][:, :DIMENSIONS]
+        return cls(means, axes)
+
+    def __call__(self, similarities: np.ndarray, descriptors: np.ndarray) -> np.ndarray:
+        """`[images × components, dimensions]`, of unit length."""
+        return unit(_joined(_blocks(similarities, descriptors), self.means) @ self.axes)
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+def _blocks(similarities: np.ndarray, descriptors: np.ndarray) -> list[np.ndarray]:
+    profile = similarities.astype(np.float32) ** 2
+    blocks = (profile - profile.mean(2, keepdims=True), descriptors.astype(np.float32))
+    return [(block - IMAGE_CENTRING * block.mean(1, keepdims=True)).reshape(-1, block.shape[2]) for block in blocks]
+
+
+def _joined(blocks: list[np.ndarray], means: list[np.ndarray]) -> np.ndarray:
+    return np.hstack([unit(block - mean) for block, mean in zip(blocks, means, strict=True)])

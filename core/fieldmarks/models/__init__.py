@@ -1,0 +1,1 @@
+"""Architectures, checkpoints and the names of a model's outputs."""

@@ -1,0 +1,85 @@
+"""Fitting a checkpoint's keys to a module's."""
+
+from collections.abc import Iterator
+
+from torch import nn
+
+from fieldmarks.errors import FieldmarksError
+from fieldmarks.models.checkpoints import StateDict
+
+_WRAPPERS = {"module", "model", "_orig_mod"}
+
+
+def load_weights(module: nn.Module, state: StateDict, *, architecture: str) -> None:
+    """Load every key, resizing the head and the input channels to fit. Anything left over is an error."""
+    state, unused, missing, misshapen = _match(module, state)
+    problems = [
+        f"{what}: {', '.join(keys[:4])}{f' and {len(keys) - 4} more' if len(keys) > 4 else ''}"
+        for what, keys in (("keys that the model lacks", unused), ("missing keys", missing), ("other shapes", misshapen))
+        if keys
+    ]
+    if problems:
+        raise FieldmarksError(f"The checkpoint doesn't fit {architecture}. It has {'; '.join(problems)}.")
+    own = module.state_dict()
+    for key, value in state.items():
+        if value.shape != own[key].shape:
+            owner, _, name = key.rpartition(".")
+            setattr(module.get_submodule(owner), name, nn.Parameter(value.float()))
+    module.load_state_dict(state, strict=False)
+
+
+def fits(module: nn.Module, state: StateDict) -> bool:
+    return not any(_match(module, state)[1:])
+
+
+def _match(module: nn.Module, state: StateDict) -> tuple[StateDict, list[str], list[str], list[str]]:
+    """The state under the module's keys, then the unused, the missing and the misshapen keys."""
+    own = {key: value for key, value in module.state_dict().items() if _counts(key)}
+    given = [key for key in state if _counts(key)]
+    names = max(_renamings(given, list(own)), key=len)
+    layers = [name for name, part in module.named_modules() if isinstance(part, nn.Conv2d | nn.Linear)]
+    first, head = (layers[0], layers[-1]) if layers else ("", "")
+
+    # A head that was replaced or wrapped, as in `fc.1.weight` or `classifier.0.weight`.
+    unused, missing = [key for key in given if key not in names], [key for key in own if key not in names.values()]
+    by_kind = {key.rpartition(".")[2]: key for key in unused}
+    owners = {key.rpartition(".")[0] for key in unused}
+    if missing and len(owners) == 1 and set(missing) == {f"{head}.{kind}" for kind in by_kind}:
+        names |= {key: f"{head}.{kind}" for kind, key in by_kind.items()}
+        unused, missing = [], []
+
+    def agrees(key: str, name: str) -> bool:
+        free_axis = 0 if name.rpartition(".")[0] == head else 1 if name == f"{first}.weight" else -1
+        found, wanted = state[key].shape, own[name].shape
+        return len(found) == len(wanted) and all(found[n] == wanted[n] or n == free_axis for n in range(len(found)))
+
+    misshapen = [
+        f"{key} is {tuple(state[key].shape)}, not {tuple(own[name].shape)}"
+        for key, name in names.items()
+        if not agrees(key, name)
+    ]
+    return {name: state[key] for key, name in names.items()}, unused, missing, misshapen
+
+
+def _counts(key: str) -> bool:
+    """Step counters and Inception's auxiliary head play no part in a prediction."""
+    return not key.endswith("num_batches_tracked") and "AuxLogits." not in key
+
+
+def _renamings(given: list[str], own: list[str]) -> Iterator[dict[str, str]]:
+    """Ways to read checkpoint keys as the module's: as they are, unwrapped, or without a leading name."""
+    known = set(own)
+    yield {key: key for key in given if key in known}
+    by_bare_name = {_unwrapped(key): key for key in own}
+    bare = {key: _unwrapped(key) for key in given}
+    for prefix in ["", *sorted({name.split(".")[0] + "." for name in bare.values()})]:
+        # By the module's key, so that of two keys with one meaning the second stays unused.
+        taken: dict[str, str] = {}
+        for key, name in bare.items():
+            if (name := name.removeprefix(prefix)) in by_bare_name:
+                taken.setdefault(by_bare_name[name], key)
+        yield {key: name for name, key in taken.items()}
+
+
+def _unwrapped(key: str) -> str:
+    return ".".join(part for part in key.split(".") if part not in _WRAPPERS)

@@ -1,0 +1,106 @@
+"""zennit-crp on our prepared graph: the check on the fast engine, and the engine for its other rule sets."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from crp.attribution import CondAttribution
+from torch import Tensor
+from zennit import rules as zennit_rules
+from zennit.composites import LayerMapComposite
+from zennit.core import BasicHook, stabilize
+from zennit.layer import Sum
+
+from fieldmarks.devices import exact_arithmetic
+from fieldmarks.relevance import layers
+from fieldmarks.relevance.network import Network, Neuron
+
+BATCH = 8
+
+
+class ZennitExplanation:
+    """Does the job of `Explanation`, with `epsilon-plus-flat`, `gamma` or `alpha-beta` rules."""
+
+    def __init__(self, network: Network, image: Tensor, target: int, rules: str) -> None:
+        self.network, self.image, self.target = network, image, target
+        stand_ins = {layers.Add: _StackedSum, layers.Gate: _SignalOnlyGate}
+        nodes = [replace(node, layer=stand_ins.get(type(node.layer), lambda n=node: n.layer)()) for node in network.nodes]
+        self._attribution = CondAttribution(Network(nodes))
+        self._composite = _composite(network, rules, bound=max(3.0, float(image.abs().max())))
+
+    @property
+    def footprints(self) -> tuple[Tensor, Tensor]:
+        height, width = self.image.shape[1:]
+        return torch.eye(height).to(self.image), torch.eye(width).to(self.image)
+
+    @torch.enable_grad()
+    @exact_arithmetic()
+    def neuron_relevance(self) -> Tensor:
+        names = [f"layers.{number}" for number in self.network.convolutions.values()]
+        result = self._attribution(self._input(), [{"y": [self.target]}], self._composite, record_layer=names)
+        return torch.cat([result.relevances[name][0].sum((1, 2)) for name in names])
+
+    @torch.enable_grad()
+    @exact_arithmetic()
+    def coarse_maps(self, neurons: Sequence[Neuron]) -> Tensor:
+        """Signed `[neurons, height, width]` maps; here they are at full size already."""
+        by_layer = defaultdict(list)
+        for position, neuron in enumerate(neurons):
+            by_layer[f"layers.{self.network.locate(neuron)}"].append(position)
+        maps = self.image.new_zeros(len(neurons), *self.image.shape[1:])
+        for name, positions in by_layer.items():
+            conditions = [{name: [neurons[position][1]], "y": [self.target]} for position in positions]
+            batches = self._attribution.generate(self._input(), conditions, self._composite, batch_size=BATCH, verbose=False)
+            maps[positions] = torch.cat([batch.heatmap.clone() for batch in batches])
+        return maps
+
+    def _input(self) -> Tensor:
+        return self.image[None].clone().requires_grad_()
+
+
+class _StackedSum(layers.Layer):
+    """zennit's rules hook a module with one input."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.sum = Sum()
+
+    def forward(self, left: Tensor, right: Tensor) -> Tensor:
+        return self.sum(torch.stack([left, right], -1))
+
+
+class _SignalOnlyGate(layers.Layer):
+    def forward(self, signal: Tensor, gate: Tensor) -> Tensor:
+        return (signal * gate).detach() + (signal - signal.detach())
+
+
+def _composite(network: Network, rules: str, *, bound: float) -> Any:
+    first, rest = {
+        "epsilon-plus-flat": (zennit_rules.Flat(), zennit_rules.ZPlus()),
+        "alpha-beta": (zennit_rules.Flat(), zennit_rules.AlphaBeta(alpha=2, beta=1)),
+        "gamma": (zennit_rules.ZBox(-bound, bound), zennit_rules.Gamma(0.25)),
+    }[rules]
+    return LayerMapComposite(
+        [
+            (layers.FirstConv, first),
+            (layers.Conv, rest),
+            (layers.Dense, zennit_rules.Epsilon()),
+            ((layers.Activation, layers.Affine, layers.Standardise), zennit_rules.Pass()),
+            ((Sum, layers.Average), _same_sign_norm() if network.has_unfolded_norms else zennit_rules.Norm()),
+        ]
+    )
+
+
+def _same_sign_norm() -> Any:
+    def to_winning_side(relevance: Tensor, sides: list[Tensor]) -> list[Tensor]:
+        positive = sides[0] + sides[1] >= 0
+        return [relevance * wins / stabilize(side) for side, wins in zip(sides, (positive, ~positive), strict=True)]
+
+    return BasicHook(
+        input_modifiers=[lambda x: x.clamp(min=0), lambda x: x.clamp(max=0)],
+        param_modifiers=[None, None],
+        gradient_mapper=to_winning_side,
+        param_keys=[],
+    )

@@ -1,0 +1,1 @@
+"""Maps and annotated features → scores."""

@@ -1,0 +1,35 @@
+"""Taking a region out of a photo."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+CONTROLS = 2
+CONTROL_TRIES = 12
+
+
+def widened(mask: Tensor) -> Tensor:
+    """A bool `[h, w]` mask with a margin, so that no rim of the thing is left behind."""
+    margin = max(1, round(0.02 * len(mask)))
+    return F.max_pool2d(mask[None].float(), 2 * margin + 1, 1, margin)[0] > 0
+
+
+def control_masks(mask: Tensor, seed: int) -> Tensor:
+    """`[CONTROLS, h, w]`: the same shape and area elsewhere, at the random places that overlap it least."""
+    generator = torch.Generator().manual_seed(seed)
+    shifts = (torch.rand(CONTROL_TRIES, 2, generator=generator) * torch.tensor(mask.shape)).long().tolist()
+    moved = torch.stack([mask.roll(shift, (0, 1)) for shift in shifts])
+    return moved[(moved & mask).sum((1, 2)).argsort(stable=True)[:CONTROLS]]
+
+
+def removed(pixels: Tensor, masks: Tensor) -> Tensor:
+    """uint8 `[h, w, 3]` with each of the `[n, h, w]` masks filled smoothly from around it.
+
+    A flat patch would add edges of its own, which the model would react to.
+    """
+    steps = torch.linspace(0, 1, len(pixels), device=pixels.device)
+    nearness = 1 / (1 + ((steps[:, None] - steps) / 0.03) ** 2) ** 2
+    kept = ~masks[:, None]
+    image = pixels.permute(2, 0, 1).float()
+    fill = (nearness @ (image * kept) @ nearness) / (nearness @ kept.float() @ nearness).clamp(min=1e-20)
+    return torch.where(kept, image, fill).round().clamp(0, 255).to(torch.uint8).permute(0, 2, 3, 1)

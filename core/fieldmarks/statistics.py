@@ -1,0 +1,39 @@
+"""Means with bootstrap intervals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+RESAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean and its 95% interval."""
+
+    mean: float
+    low: float
+    high: float
+
+    def __format__(self, spec: str) -> str:
+        return f"{self.mean:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
+
+
+def estimate(table: np.ndarray) -> Estimate:
+    """The mean of `[images]` values, or of the column means of `[images, columns]`. NaN is left out.
+
+    The interval comes from resampling the images.
+    """
+    table = table.reshape(len(table), -1)
+    known = ~np.isnan(table)
+    draws = np.random.default_rng(0).multinomial(len(table), np.full(len(table), 1 / len(table)), RESAMPLES)
+    counts = np.vstack([np.ones(len(table)), draws])
+    means = np.ma.divide(counts @ np.where(known, table, 0), counts @ known).mean(1)
+    low, high = np.percentile(means[1:].compressed(), [2.5, 97.5])
+    return Estimate(float(means[0]), float(low), float(high))
+
+
+def least_share(share: float, count: int) -> float:
+    """The lower end of Wilson's 95% interval for a share of `count` trials."""
+    width = 1.96**2 / max(1, count)
+    return float((share + width / 2 - np.sqrt(width * share * (1 - share) + width**2 / 4)) / (1 + width))

@@ -1,0 +1,64 @@
+"""A study's photos, in a seeded order, each with a stamp that changes when its file does."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+
+from fieldmarks.errors import FieldmarksError
+from fieldmarks.images import Collection, open_collection
+from fieldmarks.workflow.files import digest, stamp
+
+
+class Catalogue:
+    def __init__(self, collection: Collection, stamps: dict[str, str] | None = None) -> None:
+        self.collection = collection
+        self.stamps = stamps or {}
+
+    @classmethod
+    def open(cls, source: Path) -> "Catalogue":
+        if not source.exists():
+            raise MissingImagesError(f"There is nothing at {source}. If the photos have moved, say where to.")
+        return cls(open_collection(source))
+
+    @cached_property
+    def labels(self) -> dict[str, str | None]:
+        """File → class, in an order that other photos coming and going don't disturb."""
+        photos = sorted(self.collection.photos, key=lambda photo: _rank(photo.file))
+        return {photo.file: photo.label for photo in photos}
+
+    @cached_property
+    def classes(self) -> dict[str, list[str]]:
+        """Class → its files in the seeded order, so that a sample is the first few."""
+        classes: dict[str, list[str]] = {label: [] for label in self.collection.classes}
+        for file, label in self.labels.items():
+            if label is not None:
+                classes[label].append(file)
+        return classes
+
+    def path(self, file: str) -> Path:
+        if file not in self.labels:
+            raise FieldmarksError(f"The study has no photo {file}.")
+        return self.collection.path(file)
+
+    def stamp(self, file: str) -> str:
+        return self.remembered(file, lambda: stamp(self.path(file)))
+
+    def remembered(self, name: str, current: Callable[[], str]) -> str:
+        """A stamp is taken once. An exported study carries them, in place of the files."""
+        if name not in self.stamps:
+            self.stamps[name] = current()
+        return self.stamps[name]
+
+    @cached_property
+    def listing_key(self) -> str:
+        return digest([photo.file for photo in self.collection.photos])
+
+
+class MissingImagesError(FieldmarksError):
+    """The study's folder is gone."""
+
+
+def _rank(file: str) -> bytes:
+    # By the name alone, so that the sample is the same whichever folder above it was opened.
+    return hashlib.blake2b(file.rpartition("/")[2].encode(errors="replace"), digest_size=8).digest()

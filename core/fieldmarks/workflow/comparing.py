@@ -1,0 +1,115 @@
+"""Two classes side by side, one photo beside a class, and one class under two models."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fieldmarks.concepts.density import NOISE
+from fieldmarks.concepts.places import agreement
+from fieldmarks.concepts.recipe import Grouping
+from fieldmarks.errors import FieldmarksError
+from fieldmarks.workflow.concepts import Findings, findings
+from fieldmarks.workflow.discovery import ImageComponents, Selection, image_components
+from fieldmarks.workflow.session import task
+from fieldmarks.workflow.sightings import Presence, search_classes
+from fieldmarks.workflow.study import Study
+
+SHARED = 0.5  # as common in the other class as this share of how common it is in its own
+USUAL = 0.6  # a concept that this share of a class's photos have
+SAME_REGION = 0.35
+# A concept with under a quarter of its counterpart's relevance, and next to none in all, is not kept.
+KEPT_PART, NEGLIGIBLE_SHARE = 0.25, 0.03
+
+
+@dataclass(frozen=True)
+class Difference:
+    side: int  # 0 for the first class, 1 for the second
+    concept: int
+    own: float  # the share of its own class's photos in which it is spotted
+    other: Presence
+    weight: float  # its share of the relevance, times how much rarer it is in the other class
+
+    @property
+    def shared(self) -> bool:
+        return self.other.share >= SHARED * self.own
+
+
+@dataclass(frozen=True)
+class Contrast:
+    concepts: list[Difference]  # the top difference first
+
+    def particular(self, side: int) -> list[Difference]:
+        return [entry for entry in self.concepts if entry.side == side and not entry.shared]
+
+    @property
+    def shared(self) -> list[Difference]:
+        return [entry for entry in self.concepts if entry.shared]
+
+
+@dataclass(frozen=True)
+class PhotoMatch:
+    """A photo's components for one output, among the concepts of that output's class."""
+
+    components: ImageComponents
+    concepts: list[int | None]  # for each component; None if it is unfamiliar
+    missing: list[int]  # the class's usual concepts that the photo lacks
+
+
+@dataclass(frozen=True)
+class Change:
+    """Concepts by their number in the earlier and the later model."""
+
+    kept: list[tuple[int, int]]
+    lost: list[int]
+    gained: list[int]
+
+
+@task("Compare {first.label} with {second.label}")
+def contrast(study: Study, first: Selection, second: Selection, grouping: Grouping) -> Contrast:
+    sides = [findings(study, selection, grouping) for selection in (first, second)]
+
+    def compute() -> Contrast:
+        entries = []
+        for side, (result, rival) in enumerate((sides, sides[::-1])):
+            presences = search_classes(study, result, {"own": result.run.files[:60], "other": rival.run.files[:60]})
+            for number, (concept, found) in enumerate(zip(result.found.concepts, presences, strict=True)):
+                own, other = found["own"].share, found["other"]
+                entries.append(Difference(side, number, own, other, concept.share * (own - other.share)))
+        return Contrast(sorted(entries, key=lambda entry: -entry.weight))
+
+    return study.session.cached(Contrast, study.key(*(side.key for side in sides)), compute)
+
+
+def match_photo(study: Study, result: Findings, file: str) -> PhotoMatch:
+    components = image_components(study, result.run.selection, file)
+    if file in result.run.images:
+        labels = result.found.labels[result.run.files.index(file)]
+    else:
+        labels = result.found.match(components.summary.similarities, components.summary.descriptors)
+    usual = [number for number, concept in enumerate(result.found.concepts) if concept.prevalence >= USUAL]
+    concepts = [None if label == NOISE else label for label in labels.tolist()]
+    return PhotoMatch(components, concepts, [number for number in usual if number not in concepts])
+
+
+def concept_change(before: Findings, after: Findings) -> Change:
+    """Two models' concepts are the same if they lie in the same places of the same photos."""
+    # By the file's name, since the two studies may have opened the photos from different levels.
+    earlier, later = (
+        [{_name(file): sketch for file, sketch in result.sketches(n).items()} for n in range(len(result.found.concepts))]
+        for result in (before, after)
+    )
+    files = sorted(set(map(_name, before.run.files)) & set(map(_name, after.run.files)))
+    if not files:
+        raise FieldmarksError("The two studies share no photo of this class. Open both on the same images.")
+    kept = []
+    for old, new in np.ndindex(len(earlier), len(later)):
+        overlap = max(agreement(earlier[old], later[new], files), agreement(later[new], earlier[old], files))
+        low, high = sorted((before.found.concepts[old].share, after.found.concepts[new].share))
+        if overlap >= SAME_REGION and low >= min(KEPT_PART * high, NEGLIGIBLE_SHARE):
+            kept.append((old, new))
+    lost = [old for old in range(len(earlier)) if all(old != pair[0] for pair in kept)]
+    return Change(kept, lost, [new for new in range(len(later)) if all(new != pair[1] for pair in kept)])
+
+
+def _name(file: str) -> str:
+    return file.rpartition("/")[2]

@@ -1,0 +1,72 @@
+"""Writing files so that a crash or a full disk leaves the old content."""
+
+import errno
+import hashlib
+import os
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+from pydantic_core import to_json
+
+from fieldmarks.errors import FieldmarksError
+
+PARTIAL_PREFIX = ".partial-"
+
+
+def write_atomically(path: Path, content: bytes, *, durable: bool = False) -> None:
+    """`durable` also survives a power cut, which matters for what can't be computed again."""
+    partial = path.with_name(f"{PARTIAL_PREFIX}{os.urandom(8).hex()}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("xb") as file:
+                file.write(content)
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise FieldmarksError(describe_os_error(error, path)) from error
+
+
+def describe_os_error(error: OSError, path: Path | None = None) -> str:
+    where = path or error.filename or "a file"
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return (
+            f"The disk is full, so {where} could not be written. Nothing saved earlier is lost. "
+            "Free some space, for example with `fieldmarks cache --clear`, and try again."
+        )
+    return f"Cannot use {where}: {error.strerror or error}."
+
+
+def digest(*parts: Any) -> str:
+    """A key for anything that has a JSON form."""
+    return hashlib.sha256(to_json(parts)).hexdigest()[:32]
+
+
+def stamp(path: Path) -> str:
+    """Changes whenever the file does, without reading it. Empty for a missing file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ""
+    return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+
+
+def file_digest(path: Path) -> str:
+    return _file_digest(path, stamp(path))
+
+
+@lru_cache(64)
+def _file_digest(path: Path, _stamp: str) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+@cache
+def adapter(kind: Any) -> TypeAdapter:
+    return TypeAdapter(kind)

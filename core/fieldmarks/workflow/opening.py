@@ -1,0 +1,154 @@
+"""Making a study, or finding the one that was made from the same things before."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock
+
+from fieldmarks import demo
+from fieldmarks.errors import FieldmarksError
+from fieldmarks.images import DATASETS, Preprocessing, download_dataset
+from fieldmarks.images.staging import staged
+from fieldmarks.models.outputs import Outputs, imagenet_outputs
+from fieldmarks.models.spec import DEMO, IN_MEMORY, ModelSpec, is_factory
+from fieldmarks.paths import home_folder
+from fieldmarks.workflow.catalogue import Catalogue
+from fieldmarks.workflow.files import digest, file_digest
+from fieldmarks.workflow.records import StudyRecord, studies_folder
+from fieldmarks.workflow.session import QUICK, Progress, Session, task
+from fieldmarks.workflow.study import RECORD_FILE, Study
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the user asks for. Whatever is left out comes from the model or the checkpoint."""
+
+    images: str
+    model: str | None = None
+    weights: str | None = None
+    preprocessing: dict[str, Any] = field(default_factory=dict)
+    class_names: list[str] | None = None
+    title: str | None = None
+    code_folder: str | None = None
+
+
+@task("Open the study", QUICK)
+def open_study(session: Session, setup: Setup) -> Study:
+    weights = _weights_file(setup)
+    images = _absolute(setup.images)
+    spec = ModelSpec(setup.model or "", weights and str(weights), weights and file_digest(weights), setup.code_folder)
+    id = digest(spec.architecture, spec.weights_digest, images, sorted(setup.preprocessing.items()), setup.class_names)[:12]
+    # Only loading a factory shows whether its code has changed.
+    if (studies_folder() / id / RECORD_FILE).exists() and not (is_factory(spec.architecture) and session.computes):
+        study = Study.load(id, session)
+        if study.record.model.weights != spec.weights:
+            study.change(lambda record: replace(record, model=replace(record.model, weights=spec.weights)))
+        return study
+    Preprocessing(**setup.preprocessing)
+    catalogue = Catalogue.open(images)
+    session.require_computing()
+    session.report(Progress("Loading the model", 0, 1))
+
+    from fieldmarks.models.loading import detect_architecture, load_module
+
+    if weights and not spec.architecture:
+        spec = replace(spec, architecture=detect_architecture(weights))
+    module, preprocessing = load_module(spec)
+    return _new_study(session, setup, spec, module, preprocessing, catalogue, id)
+
+
+def study_of_module(session: Session, setup: Setup, module: "nn.Module") -> Study:
+    """A study of a module in memory. The dashboard shows its results, but can't compute more."""
+    from fieldmarks.models.architectures import configured_preprocessing
+
+    catalogue = Catalogue.open(_absolute(setup.images))
+    setup = replace(setup, title=setup.title or f"{type(module).__name__} on {catalogue.collection.root.name}")
+    return _new_study(session, setup, ModelSpec(IN_MEMORY), module, configured_preprocessing(module), catalogue, None)
+
+
+def _new_study(
+    session: Session,
+    setup: Setup,
+    spec: ModelSpec,
+    module: "nn.Module",
+    preprocessing: Preprocessing,
+    catalogue: Catalogue,
+    id: str | None,
+) -> Study:
+    from fieldmarks.devices import choose_device
+    from fieldmarks.models.loading import prepare_classifier, with_model_channels
+
+    preprocessing = with_model_channels(replace(preprocessing, **setup.preprocessing), module)
+    network = prepare_classifier(module, preprocessing).to(choose_device(session.device))
+    count, folders = network.nodes[-1].shape[0], list(catalogue.collection.classes)
+    # Own weights with as many outputs as there are folders were trained on those folders.
+    published = None if spec.weights and count == len(folders) else imagenet_outputs(count)
+    outputs = Outputs.name(count, given=setup.class_names, published=published, folders=folders)
+    images = _absolute(setup.images)
+    model_name = Path(spec.weights).name if spec.weights else spec.architecture.rpartition("/")[2]
+    title = setup.title or f"{model_name} on {images.name}"
+    record = StudyRecord(title, spec, str(images), preprocessing, outputs, network.fingerprint)
+    study = Study(id or digest(network.fingerprint, images, preprocessing, setup.class_names)[:12], record, session)
+    study.change(lambda saved: replace(record, title=saved.title, targets=saved.targets, annotations=saved.annotations))
+    study.catalogue, study.network = catalogue, network
+    return study
+
+
+def _absolute(path: str) -> Path:
+    return Path(path).expanduser().resolve()
+
+
+def _weights_file(setup: Setup) -> Path | None:
+    if setup.weights is None:
+        if not setup.model:
+            raise FieldmarksError("Name a model, such as timm/resnet34.tv_in1k, or give a checkpoint.")
+        return None
+    weights = _absolute(setup.weights)
+    if not weights.is_file():
+        raise FieldmarksError(f"There is no checkpoint file {weights}. Check the path.")
+    return weights
+
+
+@task("Open the demo", QUICK)
+def open_demo(session: Session, retrained: bool = False) -> Study:
+    """The drawn birds, with the model that learned a shortcut or the one retrained without it."""
+    folder = home_folder() / f"demo-{demo.VERSION}"
+    if not folder.exists():
+        session.require_computing()
+        session.report(Progress("Drawing the birds", 0, 1))
+        _fill_once(folder, demo.write_demo)
+    setup = Setup(
+        images=str(folder / "images"),
+        model=DEMO,
+        weights=str(demo.RETRAINED_WEIGHTS if retrained else demo.WEIGHTS),
+        class_names=[species.name for species in demo.SPECIES],
+        title="Demo birds, retrained" if retrained else "Demo birds",
+    )
+    study = open_study.__wrapped__(session, setup)  # type: ignore[attr-defined]
+    if study.record.annotations is None:
+        study.change(lambda record: replace(record, annotations=str(folder / "annotations.json")))
+    return study
+
+
+@task("Download {name}")
+def fetch_dataset(session: Session, name: str) -> Path:
+    folder = home_folder() / "datasets" / name
+    if not any(folder.glob("[!.]*")):
+        session.require_computing()
+
+    def report(done: int, total: int) -> None:
+        session.report(Progress(f"Downloading {DATASETS[name].title} (MB)", done // 10**6, total // 10**6))
+
+    return download_dataset(DATASETS[name], folder, progress=report)
+
+
+def _fill_once(folder: Path, fill: Any) -> None:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_name(f".{folder.name}.lock")):
+        if not folder.exists():
+            with staged(folder) as stage:
+                fill(stage)

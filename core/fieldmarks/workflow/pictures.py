@@ -1,0 +1,96 @@
+"""Maps drawn over photos, for pages and reports alike."""
+
+import base64
+import io
+
+import numpy as np
+from PIL import Image, ImageColor, ImageFilter
+
+# Okabe and Ito's colours, then Tol's: each pair differs for colour-blind readers too.
+CONCEPT_COLOURS = ("#E69F00", "#56B4E9", "#009E73", "#CC79A7", "#F0E442", "#0072B2", "#D55E00", "#999933", "#882255", "#44AA99")
+NO_CONCEPT_COLOUR = "#9AA0A6"
+REGION_THRESHOLD = 50
+THUMBNAIL = 224
+CLOSEST_ZOOM = 0.6
+
+
+def concept_colour(concept: int) -> str:
+    return NO_CONCEPT_COLOUR if concept < 0 else CONCEPT_COLOURS[concept % len(CONCEPT_COLOURS)]
+
+
+def spotlight(
+    photo: Image.Image,
+    heat: np.ndarray,
+    colour: str,
+    *,
+    side: int = THUMBNAIL,
+    zoom: bool = False,
+    mask: np.ndarray | None = None,
+) -> Image.Image:
+    """The photo dimmed, but for the outlined region where the uint8 `heat` is high. A `mask` is outlined in white."""
+    box = _around(heat > REGION_THRESHOLD) if zoom else (0.0, 0.0, 1.0, 1.0)
+    photo = _part(photo, box, side)
+    level = np.asarray(_part(Image.fromarray(heat), box, side).filter(ImageFilter.GaussianBlur(side / 90)))
+    light = np.interp(level, (0.7 * REGION_THRESHOLD, REGION_THRESHOLD), (0, 255)).astype(np.uint8)
+    dimmed = Image.blend(photo, photo.convert("L").convert("RGB"), 0.55).point(lambda value: int(value * 0.5))
+    picture = Image.composite(photo, dimmed, Image.fromarray(light))
+    picture.paste(colour, mask=_outline(level > REGION_THRESHOLD))
+    if mask is not None:
+        picture.paste("white", mask=_outline(np.asarray(_part(Image.fromarray(mask).convert("L"), box, side)) > 127))
+    return picture
+
+
+def painted(photo: Image.Image, regions: list[tuple[np.ndarray, str]], *, side: int = THUMBNAIL) -> Image.Image:
+    """The photo with each bool mask tinted and outlined in its colour."""
+    picture = photo.resize((side, side))
+    for mask, colour in regions:
+        inside = Image.fromarray(mask).convert("L").resize((side, side), Image.Resampling.BILINEAR)
+        picture.paste(colour, mask=inside.point(lambda value: int(value * 0.3)))
+        picture.paste(colour, mask=_outline(np.asarray(inside) > 127))
+    return picture
+
+
+def glow(heat: np.ndarray, threshold: int) -> Image.Image:
+    """A transparent layer: uint8 `heat` above the threshold, in the inferno colours."""
+    stops = np.array([ImageColor.getrgb(stop) for stop in ("#420A68", "#932667", "#DD513A", "#FCA50A", "#FCFFA4")])
+    levels = np.arange(256)
+    table = [np.interp(levels, np.linspace(0, 255, len(stops)), channel) for channel in stops.T]
+    table.append(np.where(levels > threshold, np.clip(90 + 2.5 * levels, 0, 255), 0))
+    return Image.fromarray(np.stack(table, axis=1).astype(np.uint8)[heat])
+
+
+def over(photo: Image.Image, signed: np.ndarray, *, side: int = THUMBNAIL) -> Image.Image:
+    """A map's positive part, scaled to its peak, over the greyed photo."""
+    heat = (signed.clip(min=0) / max(signed.max(), 1e-30) * 255).astype(np.uint8)
+    grey = photo.resize((side, side)).convert("L").point(lambda value: int(value * 0.6)).convert("RGBA")
+    return Image.alpha_composite(grey, glow(heat, 20).resize((side, side))).convert("RGB")
+
+
+def data_url(picture: Image.Image) -> str:
+    kind = "png" if picture.mode == "RGBA" else "jpeg"
+    picture.save(content := io.BytesIO(), kind, quality=82, compress_level=1)
+    return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
+
+
+def _outline(region: np.ndarray) -> Image.Image:
+    grown = region.copy()
+    for _ in range(max(1, round(len(region) / 90))):
+        padded = np.pad(grown, 1)
+        grown = grown | padded[2:, 1:-1] | padded[:-2, 1:-1] | padded[1:-1, 2:] | padded[1:-1, :-2]
+    return Image.fromarray(grown & ~region).convert("L").filter(ImageFilter.BoxBlur(0.3))
+
+
+def _around(region: np.ndarray) -> tuple[float, ...]:
+    """A square about the region, as shares of the side, with enough of the photo left to place it."""
+    if not region.any():
+        return (0.0, 0.0, 1.0, 1.0)
+    places = np.argwhere(region)[:, ::-1] / len(region)
+    low, high = places.min(0), places.max(0)
+    size = min(1.0, max(CLOSEST_ZOOM, 1.5 * (high - low).max()))
+    corner = np.clip((low + high - size) / 2, 0, 1 - size)
+    return (*corner, *np.minimum(corner + size, 1))
+
+
+def _part(image: Image.Image, box: tuple[float, ...], side: int) -> Image.Image:
+    x0, y0, x1, y1 = (share * image.width for share in box)
+    return image.resize((side, side), Image.Resampling.BILINEAR, box=(x0, y0, x1, y1))

@@ -1,0 +1,55 @@
+"""The user's own data: JSON files that are changed under a lock and never evicted."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from filelock import FileLock
+
+from fieldmarks.errors import FieldmarksError
+from fieldmarks.images import Preprocessing
+from fieldmarks.models.outputs import Outputs
+from fieldmarks.models.spec import ModelSpec
+from fieldmarks.paths import home_folder
+from fieldmarks.workflow.files import adapter, write_atomically
+
+FORMAT = 1
+Record = TypeVar("Record")
+
+
+@dataclass(frozen=True)
+class StudyRecord:
+    title: str
+    model: ModelSpec
+    images: str
+    preprocessing: Preprocessing
+    outputs: Outputs
+    fingerprint: str  # of the model's weights and steps; the store's keys build on it
+    targets: dict[str, int] = field(default_factory=dict)  # the outputs that the user chose for classes
+    annotations: str | None = None
+
+
+def studies_folder() -> Path:
+    return home_folder() / "studies"
+
+
+def read_record(kind: type[Record], path: Path) -> Record:
+    try:
+        content = json.loads(path.read_bytes())
+        if content["format"] > FORMAT:
+            raise FieldmarksError(f"{path} was saved by a newer Fieldmarks. Upgrade to open it.")
+        return adapter(kind).validate_python(content["content"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise FieldmarksError(f"{path} is damaged. It is left as it is; restore it from a backup.") from error
+
+
+def change_record(kind: type[Record], path: Path, change: Callable[[Record | None], Record]) -> Record:
+    """Apply `change` to the saved record, or to None if there is none yet. No other change is lost."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        record = change(read_record(kind, path) if path.exists() else None)
+        content: dict[str, Any] = {"format": FORMAT, "content": adapter(kind).dump_python(record, mode="json")}
+        write_atomically(path, json.dumps(content).encode(), durable=True)
+    return record

@@ -1,0 +1,131 @@
+"""A model, its images and their settings."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fieldmarks.errors import FieldmarksError
+from fieldmarks.images import Preprocessing
+from fieldmarks.models.spec import IN_MEMORY, ModelSpec
+from fieldmarks.workflow.catalogue import Catalogue
+from fieldmarks.workflow.files import digest, file_digest
+from fieldmarks.workflow.records import StudyRecord, change_record, read_record, studies_folder
+from fieldmarks.workflow.session import Session
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from fieldmarks.relevance.network import Network
+
+RECORD_FILE = "study.json"
+UPLOADED = "upload:"
+
+
+class ChangedWeightsError(FieldmarksError):
+    """The checkpoint is gone, or is no longer the one that the study was made with."""
+
+
+class Study:
+    def __init__(self, id: str, record: StudyRecord, session: Session) -> None:
+        self.id, self.record, self.session = id, record, session
+
+    @classmethod
+    def load(cls, id: str, session: Session) -> "Study":
+        path = studies_folder() / id / RECORD_FILE
+        if not re.fullmatch("[0-9a-f]{12}", id) or not path.exists():
+            raise FieldmarksError("There is no such study here. It may have been deleted.")
+        return cls(id, read_record(StudyRecord, path), session)
+
+    @property
+    def folder(self) -> Path:
+        """Where the user's own data on this study live."""
+        return studies_folder() / self.id
+
+    def change(self, change: Callable[[StudyRecord], StudyRecord]) -> None:
+        self.record = change_record(StudyRecord, self.folder / RECORD_FILE, lambda saved: change(saved or self.record))
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return Catalogue.open(Path(self.record.images))
+
+    def key(self, *parts: Any) -> str:
+        """A store key for a result of this model and preprocessing."""
+        return digest(self.record.fingerprint, self.record.preprocessing, *parts)
+
+    def path(self, file: str) -> Path:
+        """A photo of the study, or one that was uploaded to compare with it."""
+        if re.fullmatch(f"{UPLOADED}[0-9a-f]{{32}}", file):
+            return self.folder / "uploads" / file.removeprefix(UPLOADED)
+        return self.catalogue.path(file)
+
+    def photos_key(self, files: list[str]) -> str:
+        return digest([(file, "" if file.startswith(UPLOADED) else self.catalogue.stamp(file)) for file in files])
+
+    @cached_property
+    def network(self) -> "Network":
+        self.session.require_computing()
+        spec = self.record.model
+        if spec.architecture == IN_MEMORY:
+            raise FieldmarksError(
+                "This study's model was given in Python, so only Python can compute more with it. "
+                "To compute here, open the study with a model name or module:factory and a checkpoint."
+            )
+        if spec.weights and not Path(spec.weights).is_file():
+            raise ChangedWeightsError(f"The checkpoint {spec.weights} is gone. If it has moved, say where to.")
+        if spec.weights and file_digest(Path(spec.weights)) != spec.weights_digest:
+            raise ChangedWeightsError(
+                f"The checkpoint {spec.weights} has changed since this study was made. Start a new study "
+                "with it, or say where the earlier weights are. This study's names and notes are kept."
+            )
+        network = load_network(spec, self.record.preprocessing, self.session.device)
+        if network.fingerprint != self.record.fingerprint:  # a factory's code or a library changed
+            self.change(lambda record: replace(record, fingerprint=network.fingerprint))
+            raise ModelChangedError("The model's code has changed, so its results are out of date. Try again.")
+        return network
+
+    def tensor(self, array: np.ndarray) -> "Tensor":
+        """On the model's device, or on the chosen one if the work needs no model."""
+        import torch
+
+        from fieldmarks.devices import choose_device
+
+        return torch.tensor(array, device=choose_device(self.session.device))
+
+    def model_input(self, pixels: np.ndarray) -> "Tensor":
+        return self.tensor(self.record.preprocessing.normalise(pixels))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker gets only what it needs to load the rest, once, for itself."""
+        return _in_worker, (self.id, self.record, self.session.device)
+
+
+class ModelChangedError(FieldmarksError):
+    """The same weights now take other steps."""
+
+
+def _in_worker(id: str, record: StudyRecord, device: str) -> Study:
+    return Study(id, record, Session(device=device))
+
+
+@lru_cache(2)
+def load_network(spec: ModelSpec, preprocessing: Preprocessing, device: str) -> "Network":
+    from fieldmarks.devices import choose_device
+    from fieldmarks.models.loading import load_module, prepare_classifier
+
+    return prepare_classifier(load_module(spec)[0], preprocessing).to(choose_device(device))
+
+
+def saved_studies(session: Session) -> tuple[list[Study], list[str]]:
+    """The studies, newest first, and why any others can't be opened."""
+    studies, problems = [], []
+    for path in sorted(studies_folder().glob(f"*/{RECORD_FILE}"), key=lambda path: -path.stat().st_mtime):
+        try:
+            studies.append(Study.load(path.parent.name, session))
+        except FieldmarksError as error:
+            problems.append(str(error))
+    return studies, problems
