@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import torch
 
-from .errors import FieldmarksError
+from fieldmarks.errors import FieldmarksError
 
 
 def choose_device(name: str = "auto") -> torch.device:

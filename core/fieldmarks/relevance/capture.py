@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from ..devices import exact_arithmetic
-from ..errors import FieldmarksError, UnsupportedModelError
-from .layers import Layer, Reshape
-from .network import Network, Node
-from .operations import ATTENTION, OPERATIONS, READS_VALUES, Call, NoRuleError
-from .simplify import simplify, up_to_logits
+from fieldmarks.devices import exact_arithmetic
+from fieldmarks.errors import FieldmarksError, UnsupportedModelError
+from fieldmarks.relevance.layers import Layer, Reshape
+from fieldmarks.relevance.network import Network, Node
+from fieldmarks.relevance.operations import ATTENTION, OPERATIONS, READS_VALUES, Call, NoRuleError
+from fieldmarks.relevance.simplify import simplify, up_to_logits
 
 # Two images, so that the batch axis can't be mistaken for an axis of length one.
 PROBE_BATCH = 2

@@ -9,12 +9,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..devices import exact_arithmetic, free_bytes
-from ..errors import FieldmarksError
-from .layers import Conv, Rules, Visit
-from .network import INPUT, Network, Neuron
-from .packed import Packed
-from .transfers import Route, Spread, SumChannels, Transfer
+from fieldmarks.devices import exact_arithmetic, free_bytes
+from fieldmarks.errors import FieldmarksError
+from fieldmarks.relevance.layers import Conv, Rules, Visit
+from fieldmarks.relevance.network import INPUT, Network, Neuron
+from fieldmarks.relevance.packed import Packed
+from fieldmarks.relevance.transfers import Route, Spread, SumChannels, Transfer
 
 Maps = Tensor | Packed
 

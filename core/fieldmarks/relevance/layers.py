@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .transfers import (
+from fieldmarks.relevance.transfers import (
     Pair,
     Product,
     Route,

@@ -6,8 +6,8 @@ from functools import cached_property
 
 from torch import Tensor, nn
 
-from ..errors import FieldmarksError
-from .layers import Activation, Add, Affine, Conv, FirstConv, Gate, Layer, Standardise
+from fieldmarks.errors import FieldmarksError
+from fieldmarks.relevance.layers import Activation, Add, Affine, Conv, FirstConv, Gate, Layer, Standardise
 
 Neuron = tuple[str, int]
 INPUT = 0

@@ -12,9 +12,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from . import layers
-from .network import Node
-from .transfers import Pair
+from fieldmarks.relevance import layers
+from fieldmarks.relevance.network import Node
+from fieldmarks.relevance.transfers import Pair
 
 ATTENTION = {"scaled_dot_product_attention", "multi_head_attention_forward", "matmul", "bmm", "einsum"}
 READS_VALUES = {"item", "bool", "int", "tolist", "numpy", "setitem"}

@@ -18,8 +18,8 @@ from scipy.sparse import csr_array
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
-from . import kernels
-from .transfers import Scale, Scatter, Spread, SumChannels, Transfer, View, entries, entry_numbers, from_entries
+from fieldmarks.relevance import kernels
+from fieldmarks.relevance.transfers import Scale, Scatter, Spread, SumChannels, Transfer, View, entries, entry_numbers, from_entries
 
 # Rows are whole cache lines, so that the loops need no scalar tail.
 LANES = 16

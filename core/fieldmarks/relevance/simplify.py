@@ -3,9 +3,9 @@
 from collections import Counter
 from dataclasses import replace
 
-from ..errors import UnsupportedModelError
-from .layers import Activation, Add, Affine, Conv, Dense, FirstConv, Probabilities, Reshape, Weighted
-from .network import Node
+from fieldmarks.errors import UnsupportedModelError
+from fieldmarks.relevance.layers import Activation, Add, Affine, Conv, Dense, FirstConv, Probabilities, Reshape, Weighted
+from fieldmarks.relevance.network import Node
 
 
 def simplify(nodes: list[Node]) -> list[Node]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.images import Collection, open_collection
-from fieldmarks.workflow.files import digest, stamp
+from fieldmarks.storage.files import digest, stamp
 
 
 class Catalogue:

@@ -8,7 +8,7 @@ from fieldmarks.arrays import Array
 from fieldmarks.concepts.clustering import Concepts, find_concepts
 from fieldmarks.concepts.recipe import Grouping
 from fieldmarks.workflow.discovery import Run, Selection, discover
-from fieldmarks.workflow.files import digest
+from fieldmarks.storage.files import digest
 from fieldmarks.workflow.study import Study
 
 LAID_OUT_POINTS = 600

@@ -14,7 +14,7 @@ from fieldmarks.workflow.concepts import Findings, findings
 from fieldmarks.workflow.discovery import Selection, component_pixels
 from fieldmarks.workflow.features import annotations_key, coverage, masks
 from fieldmarks.workflow.photos import see
-from fieldmarks.workflow.pictures import REGION_THRESHOLD
+from fieldmarks.drawing import REGION_THRESHOLD
 from fieldmarks.workflow.session import task
 from fieldmarks.workflow.sightings import Presence, search_classes
 from fieldmarks.workflow.study import Study

@@ -12,7 +12,7 @@ from fieldmarks.errors import FieldmarksError
 from fieldmarks.images import upright_size
 from fieldmarks.images.files import list_files
 from fieldmarks.workflow.catalogue import Catalogue
-from fieldmarks.workflow.files import digest, stamp
+from fieldmarks.storage.files import digest, stamp
 from fieldmarks.workflow.study import Study
 
 _ANNOTATION_SUFFIXES = (".json", ".xml", ".txt", ".csv", ".png")

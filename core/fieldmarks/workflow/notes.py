@@ -11,7 +11,7 @@ from PIL import Image
 from fieldmarks.concepts.places import agreement
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.workflow.concepts import Findings
-from fieldmarks.workflow.records import change_record, read_record
+from fieldmarks.storage.records import change_record, read_record
 from fieldmarks.workflow.study import Study
 
 Verdict = Literal["valid", "spurious"]

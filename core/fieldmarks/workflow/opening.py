@@ -14,10 +14,9 @@ from fieldmarks.models.outputs import Outputs, imagenet_outputs
 from fieldmarks.models.spec import DEMO, IN_MEMORY, ModelSpec, is_factory
 from fieldmarks.paths import home_folder
 from fieldmarks.workflow.catalogue import Catalogue
-from fieldmarks.workflow.files import digest, file_digest
-from fieldmarks.workflow.records import StudyRecord, studies_folder
+from fieldmarks.storage.files import digest, file_digest
 from fieldmarks.workflow.session import QUICK, Progress, Session, task
-from fieldmarks.workflow.study import RECORD_FILE, Study
+from fieldmarks.workflow.study import RECORD_FILE, Study, StudyRecord, studies_folder
 
 if TYPE_CHECKING:
     from torch import nn

@@ -10,7 +10,7 @@ from PIL import Image
 
 from fieldmarks.arrays import Array
 from fieldmarks.images import Preprocessing, View, load_photo
-from fieldmarks.workflow.files import digest
+from fieldmarks.storage.files import digest
 from fieldmarks.workflow.study import Study
 
 PICTURE_SIDE = 448

@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from pydantic_core import to_jsonable_python
 
-from fieldmarks.workflow.store import Store
+from fieldmarks.storage.store import Store
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,8 +13,10 @@ from fieldmarks.errors import FieldmarksError
 from fieldmarks.images import Preprocessing
 from fieldmarks.models.spec import IN_MEMORY, ModelSpec
 from fieldmarks.workflow.catalogue import Catalogue
-from fieldmarks.workflow.files import digest, file_digest
-from fieldmarks.workflow.records import StudyRecord, change_record, read_record, studies_folder
+from fieldmarks.storage.files import digest, file_digest
+from fieldmarks.storage.records import change_record, read_record
+from fieldmarks.models.outputs import Outputs
+from fieldmarks.paths import home_folder
 from fieldmarks.workflow.session import Session
 
 if TYPE_CHECKING:
@@ -24,6 +26,22 @@ if TYPE_CHECKING:
 
 RECORD_FILE = "study.json"
 UPLOADED = "upload:"
+
+
+@dataclass(frozen=True)
+class StudyRecord:
+    title: str
+    model: ModelSpec
+    images: str
+    preprocessing: Preprocessing
+    outputs: Outputs
+    fingerprint: str  # of the model's weights and steps; the store's keys build on it
+    targets: dict[str, int] = field(default_factory=dict)  # the outputs that the user chose for classes
+    annotations: str | None = None
+
+
+def studies_folder() -> Path:
+    return home_folder() / "studies"
 
 
 class ChangedWeightsError(FieldmarksError):

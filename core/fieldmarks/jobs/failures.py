@@ -1,7 +1,7 @@
 """Saying in plain words why work failed."""
 
 from fieldmarks.errors import FieldmarksError
-from fieldmarks.workflow.files import describe_os_error
+from fieldmarks.storage.files import describe_os_error
 
 
 def describe_failure(error: BaseException) -> str | None:

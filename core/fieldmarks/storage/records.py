@@ -2,37 +2,16 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
 from filelock import FileLock
 
 from fieldmarks.errors import FieldmarksError
-from fieldmarks.images import Preprocessing
-from fieldmarks.models.outputs import Outputs
-from fieldmarks.models.spec import ModelSpec
-from fieldmarks.paths import home_folder
-from fieldmarks.workflow.files import adapter, write_atomically
+from fieldmarks.storage.files import adapter, write_atomically
 
 FORMAT = 1
 Record = TypeVar("Record")
-
-
-@dataclass(frozen=True)
-class StudyRecord:
-    title: str
-    model: ModelSpec
-    images: str
-    preprocessing: Preprocessing
-    outputs: Outputs
-    fingerprint: str  # of the model's weights and steps; the store's keys build on it
-    targets: dict[str, int] = field(default_factory=dict)  # the outputs that the user chose for classes
-    annotations: str | None = None
-
-
-def studies_folder() -> Path:
-    return home_folder() / "studies"
 
 
 def read_record(kind: type[Record], path: Path) -> Record:

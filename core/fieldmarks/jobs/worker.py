@@ -1,4 +1,4 @@
-"""The processes that carry out the dashboard's jobs. Run as `python -m fieldmarks.workflow.worker`."""
+"""The processes that carry out the dashboard's jobs. Run as `python -m fieldmarks.jobs.worker`."""
 
 import importlib
 import inspect
@@ -16,12 +16,12 @@ from typing import Any, get_type_hints
 from pydantic_core import to_jsonable_python
 
 from fieldmarks.errors import FieldmarksError
-from fieldmarks.workflow import jobs
-from fieldmarks.workflow.failures import describe_failure
-from fieldmarks.workflow.files import adapter
+from fieldmarks.jobs import queue
+from fieldmarks.jobs.failures import describe_failure
+from fieldmarks.storage.files import adapter
 from fieldmarks.workflow.session import Progress, Request, Session
 from fieldmarks.workflow.study import ModelChangedError, Study
-from fieldmarks.workflow.timing import Clock
+from fieldmarks.jobs.timing import Clock
 
 POLL_SECONDS = 0.05
 REPORT_SECONDS = 0.25
@@ -40,7 +40,7 @@ def running_workers(count: int) -> Iterator[None]:
 
     def keep_alive() -> None:
         while not stop.is_set():
-            command = [sys.executable, "-P", "-m", "fieldmarks.workflow.worker"]
+            command = [sys.executable, "-P", "-m", "fieldmarks.jobs.worker"]
             with subprocess.Popen(command, stdin=subprocess.PIPE) as worker:
                 while worker.poll() is None and not stop.wait(0.2):
                     pass
@@ -59,15 +59,15 @@ def running_workers(count: int) -> Iterator[None]:
 
 
 def run_next_job() -> bool:
-    for candidate in jobs.queued():
-        with jobs.claim(candidate.id) as job:
+    for candidate in queue.queued():
+        with queue.claim(candidate.id) as job:
             if job is not None:
                 _run(job)
                 return True
     return False
 
 
-def _run(job: jobs.Job) -> None:
+def _run(job: queue.Job) -> None:
     outcome: dict[str, Any] = {"state": "done", "previews": ()}
     session = Session(device=os.environ.get("FIELDMARKS_DEVICE", "spread"), report=_Reporter(job))
     try:
@@ -79,7 +79,7 @@ def _run(job: jobs.Job) -> None:
             log.exception("%s failed", job.request.title)
             message = f"Something went wrong inside Fieldmarks ({type(error).__name__}: {error}). The server's log has more."
         outcome = {"state": "failed", "error": message}
-    jobs.update(job.id, lambda saved: replace(saved, **outcome) if saved.state == "running" else saved)
+    queue.update(job.id, lambda saved: replace(saved, **outcome) if saved.state == "running" else saved)
 
 
 def _carry_out(request: Request, session: Session) -> None:
@@ -93,7 +93,7 @@ def _carry_out(request: Request, session: Session) -> None:
 
 
 class _Reporter:
-    def __init__(self, job: jobs.Job) -> None:
+    def __init__(self, job: queue.Job) -> None:
         self.job, self.clock = job, Clock()
         self.previews = job.previews
         self.last: tuple[float, Progress | None] = (0.0, None)
@@ -110,8 +110,8 @@ class _Reporter:
         news = {"stage": progress.stage, "done": progress.done, "total": progress.total, "previews": self.previews}
         if same_stage:
             news["fruitless_starts"] = 0
-        job = jobs.update(self.job.id, lambda saved: replace(saved, seconds_left=seconds_left, **news))  # type: ignore[arg-type]
-        more_urgent = any(other.request.priority < self.job.request.priority for other in jobs.queued())
+        job = queue.update(self.job.id, lambda saved: replace(saved, seconds_left=seconds_left, **news))  # type: ignore[arg-type]
+        more_urgent = any(other.request.priority < self.job.request.priority for other in queue.queued())
         if job is None or job.state != "running" or more_urgent:
             raise _StopError
 
@@ -131,7 +131,7 @@ def main() -> None:
     while True:
         try:
             # A worker that dies changes no file, so look now and then regardless.
-            if (change := jobs.last_change()) != seen or time.monotonic() - looked > 1:
+            if (change := queue.last_change()) != seen or time.monotonic() - looked > 1:
                 seen, looked = change, time.monotonic()
                 while run_next_job():
                     pass

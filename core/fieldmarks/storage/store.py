@@ -14,7 +14,7 @@ import zstandard
 
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.paths import cache_folder
-from fieldmarks.workflow.files import PARTIAL_PREFIX, adapter, write_atomically
+from fieldmarks.storage.files import PARTIAL_PREFIX, adapter, write_atomically
 
 # Raise it when any stage gives other results for the same input.
 FORMAT = 1

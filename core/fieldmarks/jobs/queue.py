@@ -10,7 +10,7 @@ from typing import Any, Literal
 from filelock import FileLock, Timeout
 
 from fieldmarks.paths import cache_folder
-from fieldmarks.workflow.files import adapter, digest, write_atomically
+from fieldmarks.storage.files import adapter, digest, write_atomically
 from fieldmarks.workflow.session import Request
 
 State = Literal["waiting", "running", "interrupted", "done", "failed", "cancelled"]

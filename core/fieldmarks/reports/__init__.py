@@ -1,0 +1,1 @@
+"""What leaves Fieldmarks as a file: arrays, an HTML report, or a whole study."""
