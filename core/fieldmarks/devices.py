@@ -1,21 +1,42 @@
 """Choosing a device, and using it exactly."""
 
+import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 
 import torch
+from filelock import FileLock, Timeout
 
 from fieldmarks.errors import FieldmarksError
+from fieldmarks.paths import cache_folder
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    """`auto` is CUDA, then MPS, then the CPU."""
-    if name == "auto":
+    """`auto` is CUDA, then MPS, then the CPU. `spread` is the same, with a GPU of its own for each process."""
+    if name == "spread" and torch.cuda.device_count() > 1:
+        name = f"cuda:{claim_slot()[0] % torch.cuda.device_count()}"
+    elif name in ("auto", "spread"):
         name = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else "cpu"
     try:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError) as error:
-        raise FieldmarksError(f"The device {name!r} isn't available here. Use auto, cpu, cuda or mps.") from error
+        raise FieldmarksError(
+            f"The device {name!r} isn't available here. Use auto, cpu, cuda or mps."
+        ) from error
+
+
+@cache
+def claim_slot() -> tuple[int, FileLock]:
+    """The lowest number that no other living worker on this machine holds."""
+    (folder := cache_folder() / "slots").mkdir(parents=True, exist_ok=True)
+    number = 0
+    while True:
+        lock = FileLock(folder / f"{platform.node()}-{number}.lock", thread_local=False)
+        with suppress(Timeout):
+            lock.acquire(blocking=False)
+            return number, lock
+        number += 1
 
 
 def free_bytes(device: torch.device) -> int:

@@ -7,10 +7,21 @@ import numpy as np
 from PIL import Image, ImageColor, ImageFilter
 
 # Okabe and Ito's colours, then Tol's: each pair differs for colour-blind readers too.
-CONCEPT_COLOURS = ("#E69F00", "#56B4E9", "#009E73", "#CC79A7", "#F0E442", "#0072B2", "#D55E00", "#999933", "#882255", "#44AA99")
+CONCEPT_COLOURS = (
+    "#E69F00",
+    "#56B4E9",
+    "#009E73",
+    "#CC79A7",
+    "#F0E442",
+    "#0072B2",
+    "#D55E00",
+    "#999933",
+    "#882255",
+    "#44AA99",
+)
 NO_CONCEPT_COLOUR = "#9AA0A6"
 REGION_THRESHOLD = 50
-THUMBNAIL = 224
+THUMBNAIL, OUTLINE_WIDTH = 224, 2
 CLOSEST_ZOOM = 0.6
 
 
@@ -30,17 +41,21 @@ def spotlight(
     """The photo dimmed, but for the outlined region where the uint8 `heat` is high. A `mask` is outlined in white."""
     box = _around(heat > REGION_THRESHOLD) if zoom else (0.0, 0.0, 1.0, 1.0)
     photo = _part(photo, box, side)
-    level = np.asarray(_part(Image.fromarray(heat), box, side).filter(ImageFilter.GaussianBlur(side / 90)))
+    level = _smoothed(heat, box, side)
     light = np.interp(level, (0.7 * REGION_THRESHOLD, REGION_THRESHOLD), (0, 255)).astype(np.uint8)
     dimmed = Image.blend(photo, photo.convert("L").convert("RGB"), 0.55).point(lambda value: int(value * 0.5))
     picture = Image.composite(photo, dimmed, Image.fromarray(light))
     picture.paste(colour, mask=_outline(level > REGION_THRESHOLD))
     if mask is not None:
-        picture.paste("white", mask=_outline(np.asarray(_part(Image.fromarray(mask).convert("L"), box, side)) > 127))
+        picture.paste(
+            "white", mask=_outline(np.asarray(_part(Image.fromarray(mask).convert("L"), box, side)) > 127)
+        )
     return picture
 
 
-def painted(photo: Image.Image, regions: list[tuple[np.ndarray, str]], *, side: int = THUMBNAIL) -> Image.Image:
+def painted(
+    photo: Image.Image, regions: list[tuple[np.ndarray, str]], *, side: int = THUMBNAIL
+) -> Image.Image:
     """The photo with each bool mask tinted and outlined in its colour."""
     picture = photo.resize((side, side))
     for mask, colour in regions:
@@ -50,9 +65,26 @@ def painted(photo: Image.Image, regions: list[tuple[np.ndarray, str]], *, side: 
     return picture
 
 
+def overlay(
+    heats: np.ndarray, colours: list[str], threshold: int, side: int
+) -> tuple[Image.Image, Image.Image]:
+    """Two transparent layers for uint8 `[n, h, w]` heats: the strongest at each pixel, and the outlines."""
+    levels = np.stack([_smoothed(heat, (0.0, 0.0, 1.0, 1.0), side) for heat in heats])
+    strongest, level = levels.argmax(0), levels.max(0)
+    alpha = np.where(level > threshold, np.clip(90 + 1.2 * level, 0, 255), 0)
+    palette = np.array([ImageColor.getrgb(colour) for colour in colours])
+    fill = Image.fromarray(np.dstack([palette[strongest], alpha]).astype(np.uint8))
+    lines = Image.new("RGBA", (side, side))
+    for number, colour in reversed(list(enumerate(colours))):
+        lines.paste(colour, mask=_outline((strongest == number) & (level > threshold)))
+    return fill, lines
+
+
 def glow(heat: np.ndarray, threshold: int) -> Image.Image:
     """A transparent layer: uint8 `heat` above the threshold, in the inferno colours."""
-    stops = np.array([ImageColor.getrgb(stop) for stop in ("#420A68", "#932667", "#DD513A", "#FCA50A", "#FCFFA4")])
+    stops = np.array(
+        [ImageColor.getrgb(stop) for stop in ("#420A68", "#932667", "#DD513A", "#FCA50A", "#FCFFA4")]
+    )
     levels = np.arange(256)
     table = [np.interp(levels, np.linspace(0, 255, len(stops)), channel) for channel in stops.T]
     table.append(np.where(levels > threshold, np.clip(90 + 2.5 * levels, 0, 255), 0))
@@ -72,9 +104,13 @@ def data_url(picture: Image.Image) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
 
 
+def _smoothed(heat: np.ndarray, box: tuple[float, ...], side: int) -> np.ndarray:
+    return np.asarray(_part(Image.fromarray(heat), box, side).filter(ImageFilter.GaussianBlur(side / 90)))
+
+
 def _outline(region: np.ndarray) -> Image.Image:
     grown = region.copy()
-    for _ in range(max(1, round(len(region) / 90))):
+    for _ in range(OUTLINE_WIDTH):
         padded = np.pad(grown, 1)
         grown = grown | padded[2:, 1:-1] | padded[:-2, 1:-1] | padded[1:-1, 2:] | padded[1:-1, :-2]
     return Image.fromarray(grown & ~region).convert("L").filter(ImageFilter.BoxBlur(0.3))
@@ -94,3 +130,11 @@ def _around(region: np.ndarray) -> tuple[float, ...]:
 def _part(image: Image.Image, box: tuple[float, ...], side: int) -> Image.Image:
     x0, y0, x1, y1 = (share * image.width for share in box)
     return image.resize((side, side), Image.Resampling.BILINEAR, box=(x0, y0, x1, y1))
+
+
+def detector_heat(distances: np.ndarray, side: int = 56) -> np.ndarray:
+    """A detector's signed distances as uint8 heat whose region is where it fires."""
+    smooth = np.asarray(
+        Image.fromarray(distances.astype(np.float32)).resize((side, side), Image.Resampling.BILINEAR)
+    )
+    return np.clip(REGION_THRESHOLD + 150 * smooth / max(float(smooth.max()), 1e-12), 0, 255).astype(np.uint8)

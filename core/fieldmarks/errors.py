@@ -7,3 +7,7 @@ class FieldmarksError(Exception):
 
 class UnsupportedModelError(FieldmarksError):
     """The model uses an operation that has no relevance rule."""
+
+
+class EditConflictError(FieldmarksError):
+    """Someone else saved the same name or note first."""

@@ -5,13 +5,19 @@ from pathlib import Path
 
 import platformdirs
 
-_PACKAGE = Path(__file__).resolve().parent
-_CHECKOUT = _PACKAGE.parents[1] if _PACKAGE.parent.name == "core" and (_PACKAGE.parents[1] / "app.py").exists() else None
+PACKAGE = Path(__file__).resolve().parent
+_CHECKOUT = (
+    PACKAGE.parents[1] if PACKAGE.parent.name == "core" and (PACKAGE.parents[1] / "app.py").exists() else None
+)
 
 
 def cache_folder() -> Path:
     """The store. Deleting it loses only time."""
-    default = _CHECKOUT / "cache" if _CHECKOUT else platformdirs.user_cache_path("fieldmarks", appauthor=False, opinion=True)
+    default = (
+        _CHECKOUT / "cache"
+        if _CHECKOUT
+        else platformdirs.user_cache_path("fieldmarks", appauthor=False, opinion=True)
+    )
     return Path(os.environ.get("FIELDMARKS_CACHE") or default).expanduser().resolve()
 
 
@@ -22,4 +28,4 @@ def home_folder() -> Path:
 
 
 def app_script() -> Path:
-    return (_CHECKOUT or _PACKAGE / "dashboard") / "app.py"
+    return (_CHECKOUT or PACKAGE / "dashboard") / "app.py"

@@ -37,3 +37,9 @@ def least_share(share: float, count: int) -> float:
     """The lower end of Wilson's 95% interval for a share of `count` trials."""
     width = 1.96**2 / max(1, count)
     return float((share + width / 2 - np.sqrt(width * share * (1 - share) + width**2 / 4)) / (1 + width))
+
+
+def log_odds(probabilities: np.ndarray, target: int) -> np.ndarray:
+    """Of one column of `[n, outputs]`. It keeps its precision where the probability rounds to 1."""
+    others = np.delete(probabilities, target, 1).sum(1)
+    return np.log(probabilities[:, target].clip(min=1e-30)) - np.log(others.clip(min=1e-30))

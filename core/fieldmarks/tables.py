@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fieldmarks.errors import FieldmarksError
+from fieldmarks.sharing import require_in_bounds
 
 MAX_TEXT_BYTES = 2 * 1024**3
 _SEPARATORS = "\t;,|"  # a tie goes to the first: names hold commas more often than tabs or semicolons
@@ -23,6 +24,7 @@ class Row(NamedTuple):
 
 
 def read_bytes(path: Path) -> bytes:
+    require_in_bounds(path)
     try:
         if not path.is_file():
             raise FieldmarksError(f"There is no file {path}. Check the path.")

@@ -3,7 +3,7 @@ import torch
 from torch import nn
 
 from fieldmarks.basis.basis import Basis
-from fieldmarks.basis.influence import logit_contributions, measure_influence, remove_detectors
+from fieldmarks.basis.influence import logit_contributions, remove_detectors
 from fieldmarks.errors import FieldmarksError
 
 
@@ -18,35 +18,11 @@ def pooled_head():
     return nn.Sequential(nn.AvgPool2d(3), nn.Flatten(), nn.Linear(4, 5, bias=False))
 
 
-def convolutional_head():
-    return nn.Sequential(nn.ReLU(inplace=True), nn.Conv2d(4, 5, 3), nn.Flatten())
-
-
 def test_removal_silences_only_the_chosen_detectors(basis):
     activations = torch.randn(5, 4, 3, 3)
     expected = basis.distances(activations).clone()
     expected[:, :2].clamp_(max=0)
     torch.testing.assert_close(basis.distances(remove_detectors(basis, activations, [1, 0, 1])), expected)
-
-
-@pytest.mark.parametrize("make_head", [pooled_head, convolutional_head])
-def test_influence_matches_removal_one_by_one(basis, make_head):
-    head, activations = make_head(), torch.randn(30, 4, 3, 3)
-    influence = measure_influence(basis, head, activations.split(7))
-    for detector in range(3):
-        shown = activations[basis.distances(activations)[:, detector].amax((1, 2)) > 0]
-        before, after = head(shown.clone()), head(remove_detectors(basis, shown, [detector]))
-        assert influence.images[detector] == len(shown)
-        torch.testing.assert_close(influence.logit_push[detector], (before - after).mean(0))
-        torch.testing.assert_close(
-            influence.probability_push[detector], (before.softmax(1) - after.softmax(1)).mean(0)
-        )
-        torch.testing.assert_close(
-            influence.flipped[detector], (before.argmax(1) != after.argmax(1)).float().mean()
-        )
-    assert influence.images[3] == 0 and not influence.logit_push[3].any()
-    chosen = measure_influence(basis, head, [activations], detectors=[2])
-    torch.testing.assert_close(chosen.logit_push[0], influence.logit_push[2])
 
 
 def test_contributions_are_exact_under_a_linear_head(basis):

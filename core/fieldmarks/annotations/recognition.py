@@ -8,6 +8,7 @@ from fieldmarks.annotations.formats import broden, coco, cub, cvat, label_studio
 from fieldmarks.annotations.images import Annotations, faults_in
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.images.files import list_files
+from fieldmarks.sharing import require_in_bounds
 from fieldmarks.tables import read_json
 
 _DOCUMENTS = (".json", ".xml")
@@ -19,6 +20,7 @@ _KNOWN = (
 
 def read_annotations(path: Path) -> Annotations:
     """Read an export in any known format. Masks are not drawn until they are asked for."""
+    require_in_bounds(path)
     if not os.path.exists(path):  # noqa: PTH110 (false for any path that cannot be looked up)
         raise FieldmarksError(f"There is no file or folder {path}. Check the path.")
     path = path.resolve()

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from fieldmarks.basis.settings import DETECTION_IOU
+
 UNLABELLED = -1
-_DETECTION_IOU = 0.04  # Network Dissection's bar; it applies to the counts only
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -45,6 +46,6 @@ def score_basis(training_iou: Tensor, validation_iou: Tensor) -> BasisScores:
 def count_by_category(scores: BasisScores, categories: Sequence[str]) -> dict[str, CategoryCount]:
     """The paper's Table 3: detectors with a validation IoU of 0.04 or more. Give a category per label."""
     detected: dict[str, list[int]] = {category: [] for category in categories}
-    for label in scores.labels[scores.label_iou >= _DETECTION_IOU].tolist():
+    for label in scores.labels[scores.label_iou >= DETECTION_IOU].tolist():
         detected[categories[label]].append(label)
     return {category: CategoryCount(len(labels), len(set(labels))) for category, labels in detected.items()}

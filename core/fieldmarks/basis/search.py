@@ -1,16 +1,11 @@
 """The paper's search for the loss weights that give the highest S2."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import optuna
 from optuna.distributions import BaseDistribution, FloatDistribution
 
-from fieldmarks.basis.activations import Activations
-from fieldmarks.basis.dissection import LabelledActivations, iou_matrix
-from fieldmarks.basis.head import Head
-from fieldmarks.basis.learning import learn_basis
-from fieldmarks.basis.scores import score_basis
 from fieldmarks.basis.settings import BasisSettings
 
 # The bounds of the paper's Table 1. For λcc, they span both of the ranges that it tries.
@@ -30,20 +25,6 @@ class Trial:
     s2: float
 
 
-def held_out_s2(
-    settings: BasisSettings,
-    *,
-    activations: Activations,
-    head: Head,
-    labelling: LabelledActivations,
-    scoring: LabelledActivations,
-    categories: Sequence[str],
-) -> float:
-    """Learn, label and score a basis. In a search, all three sources come from the training split alone."""
-    basis = learn_basis(activations, settings, head=head)
-    return score_basis(iou_matrix(basis, labelling, categories), iou_matrix(basis, scoring, categories)).s2
-
-
 def search_settings(
     s2_of: Callable[[BasisSettings], float],
     start: BasisSettings,
@@ -53,8 +34,8 @@ def search_settings(
 ) -> Iterator[Trial]:
     """Tune plain UIBE, then λcc with the rest frozen, and yield each trial as it ends.
 
-    `s2_of` is `held_out_s2` with its sources bound. Each stage begins with the values of `start`. The search
-    is seeded, so with a cached `s2_of` it resumes where it stopped.
+    `s2_of` learns and scores a basis within the training split. Each stage begins with the values of `start`.
+    The search is seeded, so with a cached `s2_of` it resumes where it stopped.
     """
     best = start
     trials = []

@@ -8,6 +8,7 @@ from fieldmarks.errors import FieldmarksError
 
 Kind = Literal["natural", "uibe", "uibe+ccl"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+DETECTION_IOU = 0.04  # Network Dissection's bar. It applies to counts and names, never to S1–S3.
 
 
 @dataclass(frozen=True, kw_only=True)

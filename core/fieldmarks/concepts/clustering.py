@@ -65,12 +65,18 @@ class _Sample:
 
 
 def find_concepts(
-    similarities: np.ndarray, descriptors: np.ndarray, shares: np.ndarray, sketches: np.ndarray, grouping: Grouping
+    similarities: np.ndarray,
+    descriptors: np.ndarray,
+    shares: np.ndarray,
+    sketches: np.ndarray,
+    grouping: Grouping,
 ) -> Concepts:
     """The arrays are `[images, components, ...]`, with the images in a random order. Not random itself."""
     images, count = shares.shape
     fitted = min(images, max(FEWEST_IMAGES, FITTED_POINTS // count))
-    embedding = Embedding.fit(similarities[:fitted], descriptors[:fitted]) if grouping.space == "reduced" else None
+    embedding = (
+        Embedding.fit(similarities[:fitted], descriptors[:fitted]) if grouping.space == "reduced" else None
+    )
     points, used = _points(embedding, similarities, descriptors), shares > 0
     overlaps = component_overlaps(sketches[:fitted]) if grouping.joins_overlapping else None
     min_size = grouping.min_size or max(3, round(fitted / IMAGES_PER_MEMBER))
@@ -106,7 +112,9 @@ def _points(embedding: Embedding | None, similarities: np.ndarray, descriptors: 
     return embedding(similarities, descriptors).reshape(*similarities.shape[:2], -1)
 
 
-def _concept(members: np.ndarray, points: np.ndarray, similarities: np.ndarray, shares: np.ndarray, stability: float) -> Concept:
+def _concept(
+    members: np.ndarray, points: np.ndarray, similarities: np.ndarray, shares: np.ndarray, stability: float
+) -> Concept:
     distances = np.linalg.norm(points[members] - points[members].mean(0), axis=1)
     images, components = np.argwhere(members)[np.argsort(distances, kind="stable")].T
     first = np.sort(np.unique(images, return_index=True)[1])
@@ -121,12 +129,16 @@ def _concept(members: np.ndarray, points: np.ndarray, similarities: np.ndarray, 
     )
 
 
-def _stabilities(labels: np.ndarray, eps: float, sample: Callable[[np.ndarray], _Sample | None]) -> list[float]:
+def _stabilities(
+    labels: np.ndarray, eps: float, sample: Callable[[np.ndarray], _Sample | None]
+) -> list[float]:
     concepts = np.arange(labels.max() + 1)[:, None]
     random = np.random.default_rng(0)
     matches = np.zeros((RESAMPLES, len(concepts)))
     for match in matches if len(concepts) else []:
-        chosen = random.permutation(len(labels))[: min(RESAMPLED_IMAGES, round(RESAMPLED_SHARE * len(labels)))]
+        chosen = random.permutation(len(labels))[
+            : min(RESAMPLED_IMAGES, round(RESAMPLED_SHARE * len(labels)))
+        ]
         if again := sample(chosen):
             before, after = labels[chosen].ravel() == concepts, again.labels(eps).ravel()
             after = after == np.arange(after.max() + 1)[:, None]

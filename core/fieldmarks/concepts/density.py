@@ -47,7 +47,9 @@ def best_eps(k_distances: np.ndarray, labels_at: Callable[[float], np.ndarray]) 
     return max(candidates.tolist(), key=merit)
 
 
-def nearest_core_labels(points: np.ndarray, cores: np.ndarray, core_labels: np.ndarray, eps: float) -> np.ndarray:
+def nearest_core_labels(
+    points: np.ndarray, cores: np.ndarray, core_labels: np.ndarray, eps: float
+) -> np.ndarray:
     """DBSCAN's rule for a border point, applied to new points."""
     if not len(cores):
         return np.full(len(points), NOISE)

@@ -42,7 +42,10 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 def _blocks(similarities: np.ndarray, descriptors: np.ndarray) -> list[np.ndarray]:
     profile = similarities.astype(np.float32) ** 2
     blocks = (profile - profile.mean(2, keepdims=True), descriptors.astype(np.float32))
-    return [(block - IMAGE_CENTRING * block.mean(1, keepdims=True)).reshape(-1, block.shape[2]) for block in blocks]
+    return [
+        (block - IMAGE_CENTRING * block.mean(1, keepdims=True)).reshape(-1, block.shape[2])
+        for block in blocks
+    ]
 
 
 def _joined(blocks: list[np.ndarray], means: list[np.ndarray]) -> np.ndarray:

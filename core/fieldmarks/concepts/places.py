@@ -12,7 +12,10 @@ def centres(sketches: np.ndarray) -> np.ndarray:
     """`[n, side, side]` → `[n, 2]`, from 0 to 1."""
     energy = sketches.astype(float) ** 2
     steps = (np.arange(sketches.shape[1]) + 0.5) / sketches.shape[1]
-    return np.stack([energy.sum(2) @ steps, energy.sum(1) @ steps], 1) / energy.sum((1, 2)).clip(min=1e-12)[:, None]
+    return (
+        np.stack([energy.sum(2) @ steps, energy.sum(1) @ steps], 1)
+        / energy.sum((1, 2)).clip(min=1e-12)[:, None]
+    )
 
 
 def fixed_share(sketches: np.ndarray) -> float:

@@ -26,7 +26,9 @@ class Recipe:
             raise FieldmarksError(f"The rules must be one of {', '.join(RULE_SETS)}, not {self.rules!r}.")
         for name, most in (("neurons", MAX_NEURONS), ("components", MAX_COMPONENTS)):
             if not 1 <= getattr(self, name) <= most:
-                raise FieldmarksError(f"The number of {name} must be from 1 to {most}, not {getattr(self, name)}.")
+                raise FieldmarksError(
+                    f"The number of {name} must be from 1 to {most}, not {getattr(self, name)}."
+                )
 
 
 @dataclass(frozen=True)
@@ -54,12 +56,23 @@ RECIPES = {
 }
 
 
-def named_recipe(name: str, *, eps: float | None = None, min_size: int | None = None, **changes: Any) -> tuple[Recipe, Grouping]:
+def named_recipe(
+    name: str, *, eps: float | None = None, min_size: int | None = None, **changes: Any
+) -> tuple[Recipe, Grouping]:
     """One of `RECIPES`, with each setting that isn't None changed."""
     if name not in RECIPES:
         raise FieldmarksError(f"The recipe must be {' or '.join(RECIPES)}, not {name!r}.")
     recipe, grouping = RECIPES[name]
     return replace(recipe, **_given(**changes)), replace(grouping, **_given(eps=eps, min_size=min_size))
+
+
+def recipe_name(recipe: Recipe) -> str:
+    """The one of `RECIPES` that it was made from."""
+    return next((name for name, (base, _) in RECIPES.items() if base.scaling == recipe.scaling), "default")
+
+
+def grouping_for(recipe: Recipe) -> Grouping:
+    return RECIPES[recipe_name(recipe)][1]
 
 
 def _given(**settings: Any) -> dict[str, Any]:

@@ -32,7 +32,9 @@ def learn_spotters(features: np.ndarray, regions: list[dict[int, np.ndarray]]) -
     for sketches in regions:
         images = list(sketches)
         strength = np.stack([_resized(sketch, features.shape[2:]).ravel() for sketch in sketches.values()])
-        examples = positions[images].reshape(len(images), -1, len(mean))[range(len(images)), strength.argmax(1)]
+        examples = positions[images].reshape(len(images), -1, len(mean))[
+            range(len(images)), strength.argmax(1)
+        ]
         spotter = Spotter(mean, unit(examples - mean))
         heat = spotter.heat(features[images]).reshape(len(images), -1)
         typical = np.median(np.where(strength >= 0.5 * strength.max(1, keepdims=True), heat, -1).max(1))
@@ -45,4 +47,6 @@ def _positions(features: np.ndarray) -> np.ndarray:
 
 
 def _resized(sketch: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    return np.asarray(Image.fromarray(sketch.astype(np.float32)).resize((shape[1], shape[0]), Image.Resampling.BOX))
+    return np.asarray(
+        Image.fromarray(sketch.astype(np.float32)).resize((shape[1], shape[0]), Image.Resampling.BOX)
+    )

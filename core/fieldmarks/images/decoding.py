@@ -9,6 +9,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from fieldmarks.errors import FieldmarksError
+from fieldmarks.sharing import is_in_bounds
 
 MAX_PIXELS = 120_000_000
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP", "TIFF")
@@ -53,6 +54,8 @@ def open_image(path: Path | BinaryIO) -> Iterator[Image.Image]:
     """The undecoded image. Whatever goes wrong inside the block becomes an UnreadableImageError."""
     name = path if isinstance(path, Path) else getattr(path, "name", "The image")
     try:
+        if isinstance(path, Path) and not is_in_bounds(path):
+            raise PermissionError("it lies outside the folders that this server may read")
         if isinstance(path, Path) and not path.is_file():
             raise FileNotFoundError("there is no such file")
         with Image.open(path, formats=_FORMATS) as image:

@@ -5,6 +5,7 @@ from collections import deque
 from pathlib import Path
 
 from fieldmarks.errors import FieldmarksError
+from fieldmarks.sharing import is_in_bounds
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif")
 MAX_ENTRIES = 3_000_000
@@ -28,7 +29,7 @@ def list_files(root: Path, suffixes: tuple[str, ...]) -> list[str]:
     while pending:
         prefix = pending.pop()
         folder = (root / prefix).resolve()
-        if folder in seen:
+        if folder in seen or not is_in_bounds(folder):
             continue
         seen.add(folder)
         for entry in _scan(folder):

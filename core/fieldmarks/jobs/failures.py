@@ -9,7 +9,9 @@ def describe_failure(error: BaseException) -> str | None:
     if isinstance(error, FieldmarksError):
         return str(error)
     # PyTorch's CPU allocator raises a plain RuntimeError.
-    if isinstance(error, MemoryError) or any(sign in str(error) for sign in ("out of memory", "allocate memory")):
+    if isinstance(error, MemoryError) or any(
+        sign in str(error) for sign in ("out of memory", "allocate memory")
+    ):
         return (
             "There is not enough memory for this. Close other programs, or choose a smaller image size or "
             "model, and try again. Finished images are kept."

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from fieldmarks.paths import cache_folder
 from fieldmarks.storage.files import adapter, digest, write_atomically
-from fieldmarks.workflow.session import Request
+from fieldmarks.workflow.session import NORMAL, QUICK, Request
 
 State = Literal["waiting", "running", "interrupted", "done", "failed", "cancelled"]
 
@@ -33,6 +33,7 @@ class Job:
     stage: str = ""
     done: int = 0
     total: int = 0
+    counts_items: bool = True
     seconds_left: float | None = None
     previews: tuple[Any, ...] = ()
     error: str | None = None
@@ -66,6 +67,18 @@ def cancel(id: str) -> None:
     update(id, lambda job: replace(job, state="cancelled") if job.is_active else job)
 
 
+def hurry(id: str) -> None:
+    """Put a job before the other long ones. The running one steps aside and resumes later."""
+    first = min(
+        (job.request.priority for job in all_jobs() if job.is_active and job.request.priority > QUICK),
+        default=NORMAL,
+    )
+    update(
+        id,
+        lambda job: replace(job, request=replace(job.request, priority=min(job.request.priority, first / 2))),
+    )
+
+
 def update(id: str, change: Callable[[Job], Job]) -> Job | None:
     with _queue_lock():
         job = _read(_path(id))
@@ -73,7 +86,7 @@ def update(id: str, change: Callable[[Job], Job]) -> Job | None:
 
 
 def find(id: str) -> Job | None:
-    return _observed(_read(_path(id)))
+    return _observed(_read(_path(id))) if id.isalnum() else None
 
 
 def all_jobs() -> list[Job]:
@@ -114,7 +127,9 @@ def _start(job: Job, lock: FileLock) -> Job | None:
         return None
     lock.acquire(timeout=0.2)
     interruptions = job.interruptions + (job.state == "interrupted")
-    return _save(replace(job, state="running", interruptions=interruptions, fruitless_starts=job.fruitless_starts + 1))
+    return _save(
+        replace(job, state="running", interruptions=interruptions, fruitless_starts=job.fruitless_starts + 1)
+    )
 
 
 def _observed(job: Job | None) -> Job | None:

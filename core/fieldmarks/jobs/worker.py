@@ -18,10 +18,10 @@ from pydantic_core import to_jsonable_python
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.jobs import queue
 from fieldmarks.jobs.failures import describe_failure
+from fieldmarks.jobs.timing import Clock
 from fieldmarks.storage.files import adapter
 from fieldmarks.workflow.session import Progress, Request, Session
 from fieldmarks.workflow.study import ModelChangedError, Study
-from fieldmarks.jobs.timing import Clock
 
 POLL_SECONDS = 0.05
 REPORT_SECONDS = 0.25
@@ -84,11 +84,15 @@ def _run(job: queue.Job) -> None:
 
 def _carry_out(request: Request, session: Session) -> None:
     module, _, name = request.task.partition(":")
-    function = getattr(importlib.import_module(module), name, None) if module.startswith("fieldmarks.") else None
+    function = (
+        getattr(importlib.import_module(module), name, None) if module.startswith("fieldmarks.") else None
+    )
     if function is None or not hasattr(function, "request"):
         raise FieldmarksError("This job is from another version of Fieldmarks. Start it again from its page.")
     kinds = get_type_hints(inspect.unwrap(function))
-    arguments = {name: adapter(kinds[name]).validate_python(value) for name, value in request.arguments.items()}
+    arguments = {
+        name: adapter(kinds[name]).validate_python(value) for name, value in request.arguments.items()
+    }
     function(Study.load(request.study, session) if request.study else session, **arguments)
 
 
@@ -107,7 +111,13 @@ class _Reporter:
         if same_stage and progress.preview is None and time.monotonic() - when < REPORT_SECONDS:
             return
         self.last = (time.monotonic(), progress)
-        news = {"stage": progress.stage, "done": progress.done, "total": progress.total, "previews": self.previews}
+        news = {
+            "stage": progress.stage,
+            "done": progress.done,
+            "total": progress.total,
+            "previews": self.previews,
+        }
+        news["counts_items"] = progress.counts_items
         if same_stage:
             news["fruitless_starts"] = 0
         job = queue.update(self.job.id, lambda saved: replace(saved, seconds_left=seconds_left, **news))  # type: ignore[arg-type]
@@ -125,7 +135,12 @@ def _exit_with_server() -> None:
 def main() -> None:
     threading.Thread(target=_exit_with_server, daemon=True).start()
     # Loaded while the user is still reading the first page.
-    for module in ("fieldmarks.models.loading", "fieldmarks.relevance.explanation", "timm", "sklearn.cluster"):
+    for module in (
+        "fieldmarks.models.loading",
+        "fieldmarks.relevance.explanation",
+        "timm",
+        "sklearn.cluster",
+    ):
         importlib.import_module(module)
     seen, looked = 0, 0.0
     while True:

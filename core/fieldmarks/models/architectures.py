@@ -104,7 +104,9 @@ def _from_torchvision(name: str, *, pretrained: bool) -> tuple[nn.Module, Prepro
         raise _unknown("torchvision", name, models.list_models(models))
     weights = models.get_model_weights(name)["DEFAULT"]
     # Their published weights, which fine-tuning starts from, expect this input transform.
-    options = {"transform_input": True, "init_weights": False} if name in ("inception_v3", "googlenet") else {}
+    options = (
+        {"transform_input": True, "init_weights": False} if name in ("inception_v3", "googlenet") else {}
+    )
     module = models.get_model(name, weights=weights if pretrained else None, progress=False, **options)
     config = weights.transforms()
     preprocessing = Preprocessing(
@@ -131,5 +133,7 @@ def _from_factory(spec: ModelSpec) -> nn.Module:
     except Exception as error:  # the user's code may raise anything
         raise FieldmarksError(f"{spec.architecture} failed: {type(error).__name__}: {error}") from error
     if not isinstance(module, nn.Module):
-        raise FieldmarksError(f"{spec.architecture} must return a torch.nn.Module, not {type(module).__name__}.")
+        raise FieldmarksError(
+            f"{spec.architecture} must return a torch.nn.Module, not {type(module).__name__}."
+        )
     return module

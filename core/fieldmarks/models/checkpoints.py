@@ -48,21 +48,28 @@ def read_checkpoint(path: Path) -> StateDict:
     except FieldmarksError:
         raise
     except Exception as error:  # a damaged file fails in many ways
-        raise FieldmarksError(f"{path.name} is damaged, or is not a safetensors or PyTorch checkpoint.") from error
+        raise FieldmarksError(
+            f"{path.name} is damaged, or is not a safetensors or PyTorch checkpoint."
+        ) from error
     found = dict(_state_dicts(content, ""))
     if found:
         largest = max(len(state) for state in found.values())
         full = [where for where, state in found.items() if len(state) >= 0.9 * largest]
         # The plain weights go before an averaged copy, and the usual names before others.
         return found[min(full, key=lambda where: ("ema" in where.lower(), not where.endswith(_USUAL_NAMES)))]
-    inner = {"": content, **({f"[{key!r}]": value for key, value in content.items()} if isinstance(content, dict) else {})}
+    inner = {
+        "": content,
+        **({f"[{key!r}]": value for key, value in content.items()} if isinstance(content, dict) else {}),
+    }
     for where, value in inner.items():
         if isinstance(value, _Inert) and isinstance(value.state, dict) and "_modules" in value.state:
             raise FieldmarksError(
                 f"{path.name} holds a whole pickled model, and loading that could run any code. "
                 + _CONVERT.format(name=path.name, inner=where)
             )
-    raise FieldmarksError(f"{path.name} holds no weights. Save them with torch.save(model.state_dict(), ...).")
+    raise FieldmarksError(
+        f"{path.name} holds no weights. Save them with torch.save(model.state_dict(), ...)."
+    )
 
 
 def _load_tensors_only(path: Path) -> Any:
@@ -83,7 +90,9 @@ def _load_tensors_only(path: Path) -> Any:
 def _state_dicts(content: Any, where: str) -> Iterator[tuple[str, StateDict]]:
     if not isinstance(content, dict) or where.count("/") > 4:
         return
-    tensors = {key: value for key, value in content.items() if isinstance(key, str) and isinstance(value, Tensor)}
+    tensors = {
+        key: value for key, value in content.items() if isinstance(key, str) and isinstance(value, Tensor)
+    }
     if any(key.endswith("weight") for key in tensors):
         yield where, tensors
     for key, value in content.items():

@@ -28,9 +28,13 @@ def load_module(spec: ModelSpec) -> tuple[nn.Module, Preprocessing]:
     return module.eval(), preprocessing
 
 
-def detect_architecture(weights: Path) -> str:
+def with_architecture(spec: ModelSpec) -> ModelSpec:
+    """If the spec names no architecture, the one that its checkpoint's keys suggest."""
+    if spec.architecture or spec.weights is None:
+        return spec
+    weights = Path(spec.weights)
     if found := suggest_architecture(read_checkpoint(weights)):
-        return found
+        return replace(spec, architecture=found)
     raise FieldmarksError(
         f"The keys of {weights.name} fit none of the common architectures. Name the model: timm/NAME, "
         "torchvision/NAME, or on the command line module:factory for a class of your own."

@@ -15,7 +15,11 @@ def load_weights(module: nn.Module, state: StateDict, *, architecture: str) -> N
     state, unused, missing, misshapen = _match(module, state)
     problems = [
         f"{what}: {', '.join(keys[:4])}{f' and {len(keys) - 4} more' if len(keys) > 4 else ''}"
-        for what, keys in (("keys that the model lacks", unused), ("missing keys", missing), ("other shapes", misshapen))
+        for what, keys in (
+            ("keys that the model lacks", unused),
+            ("missing keys", missing),
+            ("other shapes", misshapen),
+        )
         if keys
     ]
     if problems:
@@ -41,7 +45,10 @@ def _match(module: nn.Module, state: StateDict) -> tuple[StateDict, list[str], l
     first, head = (layers[0], layers[-1]) if layers else ("", "")
 
     # A head that was replaced or wrapped, as in `fc.1.weight` or `classifier.0.weight`.
-    unused, missing = [key for key in given if key not in names], [key for key in own if key not in names.values()]
+    unused, missing = (
+        [key for key in given if key not in names],
+        [key for key in own if key not in names.values()],
+    )
     by_kind = {key.rpartition(".")[2]: key for key in unused}
     owners = {key.rpartition(".")[0] for key in unused}
     if missing and len(owners) == 1 and set(missing) == {f"{head}.{kind}" for kind in by_kind}:
@@ -51,7 +58,9 @@ def _match(module: nn.Module, state: StateDict) -> tuple[StateDict, list[str], l
     def agrees(key: str, name: str) -> bool:
         free_axis = 0 if name.rpartition(".")[0] == head else 1 if name == f"{first}.weight" else -1
         found, wanted = state[key].shape, own[name].shape
-        return len(found) == len(wanted) and all(found[n] == wanted[n] or n == free_axis for n in range(len(found)))
+        return len(found) == len(wanted) and all(
+            found[n] == wanted[n] or n == free_axis for n in range(len(found))
+        )
 
     misshapen = [
         f"{key} is {tuple(state[key].shape)}, not {tuple(own[name].shape)}"

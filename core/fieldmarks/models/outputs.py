@@ -24,12 +24,16 @@ class Outputs:
         """`published` is what the model's own config says, if it has one for this many outputs."""
         if given is not None:
             if len(given) != count:
-                raise FieldmarksError(f"There are {len(given)} class names, but the model has {count} outputs.")
+                raise FieldmarksError(
+                    f"There are {len(given)} class names, but the model has {count} outputs."
+                )
             return cls(list(given), "given")
         if published is not None:
             return published
         if len(folders) == count:
-            return cls(sorted(folders), "folders")  # the order in which torchvision's ImageFolder numbers them
+            return cls(
+                sorted(folders), "folders"
+            )  # the order in which torchvision's ImageFolder numbers them
         return cls([f"output {number}" for number in range(count)], "none")
 
     def matches(self, label: str) -> list[int]:
@@ -40,7 +44,7 @@ class Outputs:
 
     def find(self, target: str | int) -> int:
         """The output that the user named, by name or index."""
-        found = self._exact.get(str(target), [])
+        found = self._exact.get(target, []) if isinstance(target, str) else []
         if not found and re.fullmatch(r"-?\d+", str(target)):
             if not 0 <= int(target) < len(self.names):
                 raise FieldmarksError(f"The model has outputs 0 to {len(self.names) - 1}, not {target}.")
@@ -49,7 +53,9 @@ class Outputs:
         if len(found) > 1:
             raise FieldmarksError(f"{target!r} names the outputs {found}. Give the index of one.")
         if not found:
-            raise FieldmarksError(f"The model has no output {target!r}. {nearest_names(str(target), self.names)}")
+            raise FieldmarksError(
+                f"The model has no output {target!r}. {nearest_names(str(target), self.names)}"
+            )
         return found[0]
 
     @cached_property
@@ -75,7 +81,10 @@ def imagenet_outputs(count: int) -> Outputs | None:
     if not (subset := infer_imagenet_subset({"num_classes": count})):
         return None
     info = ImageNetInfo(subset)
-    synonyms = [[*info.index_to_description(n, True).split(":")[0].split(", "), info.index_to_label_name(n)] for n in range(count)]
+    synonyms = [
+        [*info.index_to_description(n, True).split(":")[0].split(", "), info.index_to_label_name(n)]
+        for n in range(count)
+    ]
     return Outputs([names[0] for names in synonyms], "model", synonyms)
 
 
@@ -83,7 +92,9 @@ def find_class(name: str, classes: Sequence[str]) -> str:
     """The class of the images that the user means, whatever its case, separators or leading number."""
     found = Outputs(list(classes), "folders").matches(name)
     if len(found) > 1:
-        raise FieldmarksError(f"{name!r} could be {' or '.join(classes[n] for n in found)}. Give the full name.")
+        raise FieldmarksError(
+            f"{name!r} could be {' or '.join(classes[n] for n in found)}. Give the full name."
+        )
     if not found:
         raise FieldmarksError(f"The images have no class {name!r}. {nearest_names(name, classes)}")
     return classes[found[0]]

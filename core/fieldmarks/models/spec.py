@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 DEMO = "demo"
 IN_MEMORY = "in memory"
+EXPORTED = "exported"
 
 PRETRAINED = (
     "timm/resnet34.tv_in1k",
@@ -24,7 +25,7 @@ PRETRAINED = (
 
 @dataclass(frozen=True)
 class ModelSpec:
-    architecture: str  # timm/NAME, torchvision/NAME, module:factory, DEMO or IN_MEMORY
+    architecture: str  # timm/NAME, torchvision/NAME, module:factory, DEMO, IN_MEMORY or EXPORTED
     weights: str | None = None
     weights_digest: str | None = None
     code_folder: str | None = None  # where a factory's module is imported from

@@ -41,7 +41,9 @@ def prepare(module: nn.Module, image_shape: tuple[int, ...]) -> Network:
             "The model's recorded steps don't reproduce its output. It may give NaN, be random, "
             "run compiled code, or change a tensor through another view of it."
         )
-    return Network(up_to_logits(whole.nodes), fingerprint=recorder.digest.hexdigest()[:32], logit_change=change)
+    return Network(
+        up_to_logits(whole.nodes), fingerprint=recorder.digest.hexdigest()[:32], logit_change=change
+    )
 
 
 def logits_of(output: Any) -> Tensor:
@@ -135,7 +137,10 @@ class _Recorder(TorchFunctionMode):
         outputs = list(_tensors(result))
         if outputs:
             self._remember([self._modules[-1], name, args, sorted(kwargs.items())])
-        origins = [self._translate(name, Call(self, func, output, n), args, kwargs) for n, output in enumerate(outputs)]
+        origins = [
+            self._translate(name, Call(self, func, output, n), args, kwargs)
+            for n, output in enumerate(outputs)
+        ]
         self._origins.update(zip(map(id, outputs), origins, strict=True))
         self._kept += outputs
         return result

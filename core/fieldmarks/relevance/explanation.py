@@ -42,10 +42,14 @@ class Explanation:
         values = network.trace(image[None].contiguous(memory_format=torch.channels_last))
         self.logits = values[-1][0]
         self.routes: dict[int, list[Route]] = {}
-        self.relevance = {len(values) - 1: values[-1] * (torch.arange(outputs, device=image.device) == target)}
+        self.relevance = {
+            len(values) - 1: values[-1] * (torch.arange(outputs, device=image.device) == target)
+        }
         for number, node in reversed(list(enumerate(network.nodes))[1:]):
             if number in self.relevance:
-                visit = Visit([values[source] for source in node.inputs], values[number], self.relevance[number], rules)
+                visit = Visit(
+                    [values[source] for source in node.inputs], values[number], self.relevance[number], rules
+                )
                 self.routes[number] = node.layer.routes(visit)
                 _send(self.relevance[number], self.routes[number], node.inputs, self.relevance, _dense_step)
 
@@ -61,7 +65,9 @@ class Explanation:
 
     def neuron_relevance(self) -> Tensor:
         """The total relevance of each of `network.neurons`."""
-        return torch.cat([self.relevance[number][0].sum((1, 2)) for number in self.network.convolutions.values()])
+        return torch.cat(
+            [self.relevance[number][0].sum((1, 2)) for number in self.network.convolutions.values()]
+        )
 
     @torch.no_grad()
     @exact_arithmetic()
@@ -118,7 +124,11 @@ class Explanation:
         largest = max(relevance.nbytes for relevance in self.relevance.values())
         if packed:
             # Maps end at the stem as a sum over channels, so its own size doesn't count.
-            inputs = [self.network.nodes[n].inputs[0] for n in self.routes if type(self.network.nodes[n].layer) is Conv]
+            inputs = [
+                self.network.nodes[n].inputs[0]
+                for n in self.routes
+                if type(self.network.nodes[n].layer) is Conv
+            ]
             live = max((int(self.relevance[source].count_nonzero()) for source in inputs), default=0)
             size = max(FEWEST_PACKED_MAPS, int(PACKED_BYTES / (4 * live + 1)))
         elif self.logits.device.type == "cpu":

@@ -34,11 +34,23 @@ def _add_rows(out: Any, row: int, first: Any, values: Any, rows: Any, weights: A
         r0, r1, r2, r3 = rows[k], rows[k + 1], rows[k + 2], rows[k + 3]
         w0, w1, w2, w3 = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
         for n in range(width):
-            out[row, first + n] += w0 * values[r0, n] + w1 * values[r1, n] + w2 * values[r2, n] + w3 * values[r3, n]
+            out[row, first + n] += (
+                w0 * values[r0, n] + w1 * values[r1, n] + w2 * values[r2, n] + w3 * values[r3, n]
+            )
 
 
 @compiled
-def gather(start: int, stop: int, out: Any, live: Any, first: Any, values: Any, starts: Any, sources: Any, scales: Any) -> None:
+def gather(
+    start: int,
+    stop: int,
+    out: Any,
+    live: Any,
+    first: Any,
+    values: Any,
+    starts: Any,
+    sources: Any,
+    scales: Any,
+) -> None:
     """Add a sparse matrix's product with `values` to `out`, whose rows are the entries `live`."""
     rows, weights = np.empty(BLOCK + 3, np.uint32), np.empty(BLOCK + 3, np.float32)
     for row in range(start, stop):

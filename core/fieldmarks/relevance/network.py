@@ -131,6 +131,19 @@ class Network(nn.Module):
         return found
 
     @cached_property
+    def cut_layers(self) -> dict[str, int]:
+        """Name → node, for the cuts that end a block or follow an activation. A basis can be learned there."""
+        found = {}
+        for number in self.cuts:
+            node = self.nodes[number]
+            is_finished = not isinstance(self.nodes[number + 1].layer, Activation)
+            is_channels_first = node.shape[1] == node.shape[2]
+            if isinstance(node.layer, Activation | Add | Conv) and is_finished and is_channels_first:
+                name = node.name or "forward"
+                found[f"{name}#{number}" if name in found else name] = number
+        return found
+
+    @cached_property
     def middle(self) -> int:
         """The last feature map before the final loss of resolution: it knows parts, and still where they are."""
         candidates = self.cuts or [max(self.convolutions.values())]

@@ -93,7 +93,9 @@ def _conv(
 ) -> int:
     source = call.node(input)
     if padding == "same":
-        rows, columns = (step * (size - 1) for step, size in zip(_pair(dilation), weight.shape[2:], strict=True))
+        rows, columns = (
+            step * (size - 1) for step, size in zip(_pair(dilation), weight.shape[2:], strict=True)
+        )
         padding = (rows // 2, columns // 2)
         if rows % 2 or columns % 2:
             shape = (input.shape[1], input.shape[2] + rows % 2, input.shape[3] + columns % 2)
@@ -159,7 +161,14 @@ def _group_norm(
 
 @translates("instance_norm")
 def _instance_norm(
-    call: Call, input: Tensor, *, use_input_stats: bool, running_mean: Any, running_var: Any, momentum: float, **rest: Any
+    call: Call,
+    input: Tensor,
+    *,
+    use_input_stats: bool,
+    running_mean: Any,
+    running_var: Any,
+    momentum: float,
+    **rest: Any,
 ) -> int:
     if not use_input_stats:
         return _batch_norm(call, input, running_mean, running_var, **rest)
@@ -244,7 +253,10 @@ def _multiply(call: Call, input: Any, other: Any) -> int:
     if not call.graph.follows(other):
         return call.add(layers.Affine(call.constant(other), call.constant(0)), input)
     signal, gate = sorted((input, other), key=lambda factor: _gating(call, call.node(factor)))
-    if _gating(call, call.node(signal)) == _gating(call, call.node(gate)) or signal.shape != call.output.shape:
+    if (
+        _gating(call, call.node(signal)) == _gating(call, call.node(gate))
+        or signal.shape != call.output.shape
+    ):
         raise NoRuleError("mul of two feature maps, neither of which is a gate")
     return call.add(layers.Gate(), signal, gate)
 
@@ -272,7 +284,9 @@ def _spatial_max(call: Call, input: Tensor, dim: Any, keepdim: bool = False) -> 
     if input.dim() != 4 or isinstance(dim, int) or {axis % 4 for axis in dim} != {2, 3}:
         raise NoRuleError("amax over other axes than height and width")
     pool = layers.MaxPool(partial(F.adaptive_max_pool2d, output_size=1, return_indices=True))
-    return call.add(layers.Reshape(call.output.shape[1:]), call.add(pool, input, shape=(input.shape[1], 1, 1)))
+    return call.add(
+        layers.Reshape(call.output.shape[1:]), call.add(pool, input, shape=(input.shape[1], 1, 1))
+    )
 
 
 @translates("view", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze", "view_as", "reshape_as")
@@ -302,7 +316,9 @@ def _concatenate(call: Call, tensors: Sequence[Tensor], dim: int = 0, axis: int 
     return call.add(layers.Concatenate(dim or axis), *tensors)
 
 
-@translates("getitem", "narrow", "pad", "pixel_shuffle", "pixel_unshuffle", "channel_shuffle", "repeat", "flip")
+@translates(
+    "getitem", "narrow", "pad", "pixel_shuffle", "pixel_unshuffle", "channel_shuffle", "repeat", "flip"
+)
 def _select(call: Call, input: Tensor, *args: Any, **kwargs: Any) -> int:
     indices = [part for value in args for part in (value if isinstance(value, tuple) else [value])]
     if any(isinstance(part, Tensor) for part in indices):

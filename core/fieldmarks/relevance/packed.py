@@ -19,7 +19,17 @@ from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
 from fieldmarks.relevance import kernels
-from fieldmarks.relevance.transfers import Scale, Scatter, Spread, SumChannels, Transfer, View, entries, entry_numbers, from_entries
+from fieldmarks.relevance.transfers import (
+    Scale,
+    Scatter,
+    Spread,
+    SumChannels,
+    Transfer,
+    View,
+    entries,
+    entry_numbers,
+    from_entries,
+)
 
 # Rows are whole cache lines, so that the loops need no scalar tail.
 LANES = 16
@@ -67,7 +77,9 @@ class Packed:
         lift = csr_array((picked[positions, maps], places), shape=(relevance.numel(), len(channels)))
         values = _zeros(len(channels), first % LANES + len(channels))
         np.fill_diagonal(values[:, first % LANES :], 1)
-        return cls((_Term(lift, values, first - first % LANES),), tuple(relevance.shape[1:]), first + len(channels))
+        return cls(
+            (_Term(lift, values, first - first % LANES),), tuple(relevance.shape[1:]), first + len(channels)
+        )
 
     def __add__(self, other: "Packed") -> "Packed":
         return Packed(self.terms + other.terms, self.shape, max(self.count, other.count))
@@ -77,13 +89,17 @@ class Packed:
         live = np.logical_or.reduce([np.diff(term.lift.indptr) > 0 for term in self.terms])
         numbers = np.flatnonzero(live)
         values = _zeros(len(numbers), self.count)
-        _in_threads(kernels.gather, len(numbers), [(values, numbers, *term.arguments()) for term in self.terms])
+        _in_threads(
+            kernels.gather, len(numbers), [(values, numbers, *term.arguments()) for term in self.terms]
+        )
         return replace(self, terms=(_Term(_rows_at(live), values),))
 
     def dense(self) -> Tensor:
         (term,) = self.summed().terms
         flat = torch.zeros(self.count, prod(self.shape))
-        flat[:, torch.from_numpy(np.diff(term.lift.indptr) > 0)] = torch.from_numpy(term.values)[:, : self.count].T
+        flat[:, torch.from_numpy(np.diff(term.lift.indptr) > 0)] = torch.from_numpy(term.values)[
+            :, : self.count
+        ].T
         return from_entries(flat, self.shape)
 
     def through(self, transfer: Transfer) -> "Packed | Tensor":
@@ -101,16 +117,24 @@ class Packed:
                 return self._moved(entries(sources)[0].numpy(), np.arange(sources.numel()), sources.shape[1:])
             case SumChannels():
                 shape = (1, *self.shape[1:])
-                return Packed(tuple(_merged_rows(term, self.shape[0]) for term in self.terms), shape, self.count)
+                return Packed(
+                    tuple(_merged_rows(term, self.shape[0]) for term in self.terms), shape, self.count
+                )
         return transfer(self.dense())
 
     def _moved(self, sources: np.ndarray, targets: np.ndarray, shape: tuple[int, ...]) -> "Packed":
-        move = csr_array((np.ones(len(sources), np.float32), (targets, sources)), (prod(shape), prod(self.shape)))
-        return Packed(tuple(replace(term, lift=move @ term.lift) for term in self.terms), tuple(shape), self.count)
+        move = csr_array(
+            (np.ones(len(sources), np.float32), (targets, sources)), (prod(shape), prod(self.shape))
+        )
+        return Packed(
+            tuple(replace(term, lift=move @ term.lift) for term in self.terms), tuple(shape), self.count
+        )
 
     def _spread(self, conv: Spread) -> "Packed":
         channels, *size = conv.factor.shape[1:]
-        taps = _taps(tuple(size), self.shape[1:], conv.weight.shape[2:], conv.stride, conv.padding, conv.dilation)
+        taps = _taps(
+            tuple(size), self.shape[1:], conv.weight.shape[2:], conv.stride, conv.padding, conv.dilation
+        )
         factor = entries(conv.factor).view(-1, channels).numpy()
         live = (factor != 0) & (taps.max(1, keepdims=True) >= 0)
         lift = _rows_at(live.ravel(), factor[live])
@@ -118,7 +142,10 @@ class Packed:
         starts = lift.indptr[:: channels // conv.groups].astype(np.int64)
         target = (values, starts, np.nonzero(live)[1].astype(np.uint32), taps, _by_tap(conv))
         per_group = self.shape[0] // conv.groups
-        calls = [(*target, *t.arguments(per_group), t.entry_of_each_source() % np.uint32(per_group)) for t in self.terms]
+        calls = [
+            (*target, *t.arguments(per_group), t.entry_of_each_source() % np.uint32(per_group))
+            for t in self.terms
+        ]
         _in_threads(kernels.spread, len(taps), calls)
         return Packed((_Term(lift, values),), (channels, *size), self.count)
 
@@ -155,7 +182,9 @@ def _scaled(term: _Term, scale: np.ndarray) -> _Term:
 def _merged_rows(term: _Term, run: int) -> _Term:
     lift = term.lift
     starts = np.ascontiguousarray(lift.indptr[::run])
-    return replace(term, lift=csr_array((lift.data, lift.indices, starts), shape=(len(starts) - 1, lift.shape[1])))
+    return replace(
+        term, lift=csr_array((lift.data, lift.indices, starts), shape=(len(starts) - 1, lift.shape[1]))
+    )
 
 
 def _by_tap(conv: Spread) -> np.ndarray:

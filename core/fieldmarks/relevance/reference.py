@@ -26,7 +26,10 @@ class ZennitExplanation:
     def __init__(self, network: Network, image: Tensor, target: int, rules: str) -> None:
         self.network, self.image, self.target = network, image, target
         stand_ins = {layers.Add: _StackedSum, layers.Gate: _SignalOnlyGate}
-        nodes = [replace(node, layer=stand_ins.get(type(node.layer), lambda n=node: n.layer)()) for node in network.nodes]
+        nodes = [
+            replace(node, layer=stand_ins.get(type(node.layer), lambda n=node: n.layer)())
+            for node in network.nodes
+        ]
         self._attribution = CondAttribution(Network(nodes))
         self._composite = _composite(network, rules, bound=max(3.0, float(image.abs().max())))
 
@@ -52,7 +55,9 @@ class ZennitExplanation:
         maps = self.image.new_zeros(len(neurons), *self.image.shape[1:])
         for name, positions in by_layer.items():
             conditions = [{name: [neurons[position][1]], "y": [self.target]} for position in positions]
-            batches = self._attribution.generate(self._input(), conditions, self._composite, batch_size=BATCH, verbose=False)
+            batches = self._attribution.generate(
+                self._input(), conditions, self._composite, batch_size=BATCH, verbose=False
+            )
             maps[positions] = torch.cat([batch.heatmap.clone() for batch in batches])
         return maps
 
@@ -96,7 +101,10 @@ def _composite(network: Network, rules: str, *, bound: float) -> Any:
 def _same_sign_norm() -> Any:
     def to_winning_side(relevance: Tensor, sides: list[Tensor]) -> list[Tensor]:
         positive = sides[0] + sides[1] >= 0
-        return [relevance * wins / stabilize(side) for side, wins in zip(sides, (positive, ~positive), strict=True)]
+        return [
+            relevance * wins / stabilize(side)
+            for side, wins in zip(sides, (positive, ~positive), strict=True)
+        ]
 
     return BasicHook(
         input_modifiers=[lambda x: x.clamp(min=0), lambda x: x.clamp(max=0)],

@@ -4,7 +4,17 @@ from collections import Counter
 from dataclasses import replace
 
 from fieldmarks.errors import UnsupportedModelError
-from fieldmarks.relevance.layers import Activation, Add, Affine, Conv, Dense, FirstConv, Probabilities, Reshape, Weighted
+from fieldmarks.relevance.layers import (
+    Activation,
+    Add,
+    Affine,
+    Conv,
+    Dense,
+    FirstConv,
+    Probabilities,
+    Reshape,
+    Weighted,
+)
 from fieldmarks.relevance.network import Node
 
 
@@ -55,7 +65,11 @@ def _fold_affines(nodes: list[Node]) -> list[Node]:
         if isinstance(before.layer, Weighted) and readers[source] == 1 and before.shape == node.shape:
             constants = [value.expand(1, *node.shape)[0] for value in (node.layer.scale, node.layer.shift)]
             # A stride of zero means that the constant is only broadcast along that axis.
-            if all(size == 1 or step == 0 for c in constants for size, step in zip(c.shape[1:], c.stride()[1:], strict=True)):
+            if all(
+                size == 1 or step == 0
+                for c in constants
+                for size, step in zip(c.shape[1:], c.stride()[1:], strict=True)
+            ):
                 before.layer.absorb(*(c.reshape(len(c), -1)[:, 0] for c in constants))
                 moved[number], readers[source] = source, readers[number]
     return nodes

@@ -33,7 +33,9 @@ class _FullGradByLayer(FullGrad):
         assert image.grad is not None
         gradients = (gradient[0].numpy() for gradient in self.activations_and_grads.gradients)
         terms = [(image.grad * image)[0].detach().cpu().numpy()]
-        terms += [bias[:, None, None] * gradient for bias, gradient in zip(self.bias_data, gradients, strict=True)]
+        terms += [
+            bias[:, None, None] * gradient for bias, gradient in zip(self.bias_data, gradients, strict=True)
+        ]
         size = self.get_target_width_height(image)
         return [scale_cam_image(scale_cam_image(np.abs(term)).sum(0)[None], size)[:, None] for term in terms]
 
@@ -44,8 +46,16 @@ _METHODS = {"Grad-CAM": GradCAM, "XGradCAM": XGradCAM, "LayerCAM": LayerCAM, "Fu
 @torch.enable_grad()
 def cam_maps(network: Network, image: Tensor, target: int, method: str) -> Tensor:
     """`[maps, height, width]` for one normalised image."""
-    wrapped = {number: _TorchConv(node.layer) for number in network.convolutions.values() if isinstance((node := network.nodes[number]).layer, Conv)}
-    plain = Network([replace(node, layer=wrapped.get(number, node.layer)) for number, node in enumerate(network.nodes)])
+    wrapped = {
+        number: _TorchConv(node.layer)
+        for number in network.convolutions.values()
+        if isinstance((node := network.nodes[number]).layer, Conv)
+    }
+    plain = Network(
+        [replace(node, layer=wrapped.get(number, node.layer)) for number, node in enumerate(network.nodes)]
+    )
     cam = _METHODS[method](plain, [] if method == "FullGrad" else [layer.conv for layer in wrapped.values()])
     cam.aggregate_multi_layers = lambda maps: np.concatenate(maps, axis=1)[0]
-    return torch.from_numpy(cam(image[None].clone().requires_grad_(), [ClassifierOutputTarget(target)])).to(image)
+    return torch.from_numpy(cam(image[None].clone().requires_grad_(), [ClassifierOutputTarget(target)])).to(
+        image
+    )

@@ -20,7 +20,11 @@ class Matrix:
     def features_of(self, concept: int) -> list[str]:
         """The features that the concept sits on, best first."""
         row = self._cells[concept]
-        return [self.features[n] for n in np.argsort(-row, kind="stable") if row[n] >= max(MIN_IOU, RIVAL * row.max())]
+        return [
+            self.features[n]
+            for n in np.argsort(-row, kind="stable")
+            if row[n] >= max(MIN_IOU, RIVAL * row.max())
+        ]
 
     def suggested_name(self, concept: int) -> str | None:
         return " + ".join(self.features_of(concept)[:2]) or None
@@ -28,7 +32,9 @@ class Matrix:
     @property
     def joins(self) -> dict[int, list[str]]:
         """Concept → the features that it treats as one."""
-        return {concept: found for concept in range(len(self.iou)) if len(found := self.features_of(concept)) > 1}
+        return {
+            concept: found for concept in range(len(self.iou)) if len(found := self.features_of(concept)) > 1
+        }
 
     @property
     def splits(self) -> dict[str, list[int]]:
@@ -45,4 +51,6 @@ def concept_feature_matrix(iou: np.ndarray, labels: np.ndarray, concepts: int, f
     """The mean of `[images, components, features]` IoUs over each concept's `[images, components]` labels."""
     members = (labels.reshape(-1) == np.arange(concepts)[:, None]).astype(float)
     flat = iou.reshape(-1, len(features))
-    return Matrix(features, np.ma.divide(members @ np.nan_to_num(flat), members @ ~np.isnan(flat)).filled(np.nan))
+    return Matrix(
+        features, np.ma.divide(members @ np.nan_to_num(flat), members @ ~np.isnan(flat)).filled(np.nan)
+    )

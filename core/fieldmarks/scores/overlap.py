@@ -26,5 +26,7 @@ def overlaps(maps: Tensor, masks: Tensor) -> Tensor:
 def chance_overlaps(maps: Tensor, masks: Tensor, seed: int) -> Tensor:
     """`[thresholds, masks]`: the best IoU that the same maps reach when moved to random places."""
     generator = torch.Generator().manual_seed(seed)
-    shifts = (torch.rand(CHANCE_SHIFTS, 2, generator=generator) * torch.tensor(maps.shape[1:])).long().tolist()
+    shifts = (
+        (torch.rand(CHANCE_SHIFTS, 2, generator=generator) * torch.tensor(maps.shape[1:])).long().tolist()
+    )
     return torch.stack([overlaps(maps, masks.roll(shift, (1, 2))).amax(1) for shift in shifts]).mean(0)

@@ -45,7 +45,9 @@ def score_overlaps(best: np.ndarray, features: list[str], chance: np.ndarray | N
     scores = {}
     for column, name in enumerate(features):
         if (visible := ~np.isnan(table[:, column])).any():
-            scores[name] = _feature_score(table[visible, column], None if luck is None else luck[visible, column])
+            scores[name] = _feature_score(
+                table[visible, column], None if luck is None else luck[visible, column]
+            )
     mean_chance = None if luck is None else float(np.ma.masked_invalid(luck).mean(0).mean())
     return Score(THRESHOLDS[level], int(held_out.sum()), len(table), estimate(table), scores, mean_chance)
 

@@ -3,26 +3,35 @@
 import errno
 import hashlib
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from fieldmarks.errors import FieldmarksError
+from fieldmarks.sharing import is_in_bounds
 
 PARTIAL_PREFIX = ".partial-"
 
 
 def write_atomically(path: Path, content: bytes, *, durable: bool = False) -> None:
-    """`durable` also survives a power cut, which matters for what can't be computed again."""
+    with replacing(path, durable=durable) as file:
+        file.write(content)
+
+
+@contextmanager
+def replacing(path: Path, *, durable: bool = False) -> Iterator[BinaryIO]:
+    """A file that takes the path's place once it is whole. `durable` also survives a power cut."""
     partial = path.with_name(f"{PARTIAL_PREFIX}{os.urandom(8).hex()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("xb") as file:
-                file.write(content)
+                yield file
                 if durable:
                     file.flush()
                     os.fsync(file.fileno())
@@ -49,7 +58,9 @@ def digest(*parts: Any) -> str:
 
 
 def stamp(path: Path) -> str:
-    """Changes whenever the file does, without reading it. Empty for a missing file."""
+    """Changes whenever the file does, without reading it. Empty for a missing or forbidden file."""
+    if not is_in_bounds(path):
+        return ""
     try:
         status = path.stat()
     except OSError:
@@ -58,6 +69,8 @@ def stamp(path: Path) -> str:
 
 
 def file_digest(path: Path) -> str:
+    if not path.is_file():
+        raise FieldmarksError(f"There is no file {path}. Check the path.")
     return _file_digest(path, stamp(path))
 
 

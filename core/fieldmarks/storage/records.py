@@ -29,6 +29,11 @@ def change_record(kind: type[Record], path: Path, change: Callable[[Record | Non
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):
         record = change(read_record(kind, path) if path.exists() else None)
-        content: dict[str, Any] = {"format": FORMAT, "content": adapter(kind).dump_python(record, mode="json")}
-        write_atomically(path, json.dumps(content).encode(), durable=True)
+        write_atomically(path, encode_record(record), durable=True)
     return record
+
+
+def encode_record(record: Any) -> bytes:
+    return json.dumps(
+        {"format": FORMAT, "content": adapter(type(record)).dump_python(record, mode="json")}
+    ).encode()

@@ -1,6 +1,7 @@
 """Results on disk, keyed by what they were computed from."""
 
 import contextlib
+import math
 import os
 import time
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from fieldmarks.storage.files import PARTIAL_PREFIX, adapter, write_atomically
 # Raise it when any stage gives other results for the same input.
 FORMAT = 1
 DEFAULT_LIMIT_GB = 20.0
+MAX_ENTRY_BYTES = 2**32
 RESULTS = "results"
 Result = TypeVar("Result")
 
@@ -32,7 +34,9 @@ def encode(result: Any) -> bytes:
 
 
 def decode(kind: type[Result], content: bytes) -> Result:
-    arrays = safetensors.numpy.load(zstandard.ZstdDecompressor().stream_reader(content).read(2**31))
+    if not 0 <= zstandard.frame_content_size(content) <= MAX_ENTRY_BYTES:
+        raise ValueError("The entry claims an impossible size.")
+    arrays = safetensors.numpy.load(zstandard.decompress(content))
     return adapter(kind).validate_json(arrays.pop("fields").tobytes(), context=arrays)
 
 
@@ -53,9 +57,12 @@ class Usage:
 class Store:
     """Holds only what can be computed again, and evicts the least recently used beyond its limit."""
 
-    def __init__(self) -> None:
-        self.folder = cache_folder() / RESULTS
-        self._room = 0  # what may be written before the size is measured again
+    def __init__(self, permanent_folder: Path | None = None) -> None:
+        """A `permanent_folder` is for results that can't be computed again here. It is never evicted."""
+        self.folder = permanent_folder or cache_folder() / RESULTS
+        self._room = (
+            math.inf if permanent_folder else 0
+        )  # what may be written before the size is measured again
 
     def read(self, name: str) -> bytes:
         path = self.folder / name

@@ -2,11 +2,13 @@
 
 import hashlib
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from fieldmarks.errors import FieldmarksError
-from fieldmarks.images import Collection, open_collection
+from fieldmarks.images import Collection, Photo, open_collection
+from fieldmarks.sharing import require_in_bounds
 from fieldmarks.storage.files import digest, stamp
 
 
@@ -17,6 +19,7 @@ class Catalogue:
 
     @classmethod
     def open(cls, source: Path) -> "Catalogue":
+        require_in_bounds(source)
         if not source.exists():
             raise MissingImagesError(f"There is nothing at {source}. If the photos have moved, say where to.")
         return cls(open_collection(source))
@@ -53,6 +56,19 @@ class Catalogue:
     @cached_property
     def listing_key(self) -> str:
         return digest([photo.file for photo in self.collection.photos])
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A catalogue as it stood, for a study that travels without its photos."""
+
+    layout: str
+    photos: list[Photo]
+    stamps: dict[str, str]
+
+    def catalogue(self) -> Catalogue:
+        stamps = {photo.file: "" for photo in self.photos} | self.stamps
+        return Catalogue(Collection(Path(), self.layout, self.photos), stamps)
 
 
 class MissingImagesError(FieldmarksError):

@@ -1,6 +1,6 @@
 """Two classes side by side, one photo beside a class, and one class under two models."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,10 +9,18 @@ from fieldmarks.concepts.places import agreement
 from fieldmarks.concepts.recipe import Grouping
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.workflow.concepts import Findings, findings
-from fieldmarks.workflow.discovery import ImageComponents, Selection, image_components
+from fieldmarks.workflow.discovery import (
+    FIRST_SAMPLE,
+    ImageComponents,
+    Selection,
+    image_components,
+    last_selection,
+    select,
+)
 from fieldmarks.workflow.session import task
 from fieldmarks.workflow.sightings import Presence, search_classes
 from fieldmarks.workflow.study import Study
+from fieldmarks.workflow.survey import class_of_output, summarise_classes
 
 SHARED = 0.5  # as common in the other class as this share of how common it is in its own
 USUAL = 0.6  # a concept that this share of a class's photos have
@@ -65,13 +73,17 @@ class Change:
 
 
 @task("Compare {first.label} with {second.label}")
-def contrast(study: Study, first: Selection, second: Selection, grouping: Grouping) -> Contrast:
-    sides = [findings(study, selection, grouping) for selection in (first, second)]
+def contrast(
+    study: Study, first: Selection, second: Selection, first_grouping: Grouping, second_grouping: Grouping
+) -> Contrast:
+    sides = [findings(study, first, first_grouping), findings(study, second, second_grouping)]
 
     def compute() -> Contrast:
         entries = []
         for side, (result, rival) in enumerate((sides, sides[::-1])):
-            presences = search_classes(study, result, {"own": result.run.files[:60], "other": rival.run.files[:60]})
+            presences = search_classes(
+                study, result, {"own": result.run.files[:60], "other": rival.run.files[:60]}
+            )
             for number, (concept, found) in enumerate(zip(result.found.concepts, presences, strict=True)):
                 own, other = found["own"].share, found["other"]
                 entries.append(Difference(side, number, own, other, concept.share * (own - other.share)))
@@ -91,11 +103,25 @@ def match_photo(study: Study, result: Findings, file: str) -> PhotoMatch:
     return PhotoMatch(components, concepts, [number for number in usual if number not in concepts])
 
 
+def rival_selection(study: Study, selection: Selection, file: str, output: int) -> Selection:
+    """How to explain a photo for another output: among that output's class, or alone if it has none."""
+    summaries = summarise_classes(study)
+    if (label := class_of_output(summaries, output)) is None:
+        return replace(selection, target=output, limit=None, only=file)
+    last = last_selection(study, label)
+    if last and (last.target, last.recipe) == (output, selection.recipe):
+        return last
+    return select(study, label, target=output, limit=FIRST_SAMPLE, recipe=selection.recipe)
+
+
 def concept_change(before: Findings, after: Findings) -> Change:
     """Two models' concepts are the same if they lie in the same places of the same photos."""
     # By the file's name, since the two studies may have opened the photos from different levels.
     earlier, later = (
-        [{_name(file): sketch for file, sketch in result.sketches(n).items()} for n in range(len(result.found.concepts))]
+        [
+            {_name(file): sketch for file, sketch in result.sketches(n).items()}
+            for n in range(len(result.found.concepts))
+        ]
         for result in (before, after)
     )
     files = sorted(set(map(_name, before.run.files)) & set(map(_name, after.run.files)))

@@ -7,8 +7,8 @@ import numpy as np
 from fieldmarks.arrays import Array
 from fieldmarks.concepts.clustering import Concepts, find_concepts
 from fieldmarks.concepts.recipe import Grouping
-from fieldmarks.workflow.discovery import Run, Selection, discover
 from fieldmarks.storage.files import digest
+from fieldmarks.workflow.discovery import Run, Selection, discover
 from fieldmarks.workflow.study import Study
 
 LAID_OUT_POINTS = 600
@@ -30,7 +30,9 @@ class Findings:
         """File → a small map of where the concept lies, for the photos that have it, best first."""
         files, summaries = self.run.files, list(self.run.images.values())
         images = [image for image, _ in self.found.concepts[concept].exemplars]
-        return {files[image]: self.found.regions(summaries[image].sketches, concept, image) for image in images}
+        return {
+            files[image]: self.found.regions(summaries[image].sketches, concept, image) for image in images
+        }
 
 
 @dataclass(frozen=True)
@@ -42,9 +44,13 @@ def findings(study: Study, selection: Selection, grouping: Grouping) -> Findings
     run = discover(study, selection)
 
     def compute() -> Concepts:
-        return find_concepts(*map(run.stacked, ("similarities", "descriptors", "shares", "sketches")), grouping)
+        return find_concepts(
+            *map(run.stacked, ("similarities", "descriptors", "shares", "sketches")), grouping
+        )
 
-    return Findings(run, grouping, study.session.cached(Concepts, digest(run.key, grouping), compute, light=True))
+    return Findings(
+        run, grouping, study.session.cached(Concepts, digest(run.key, grouping), compute, light=True)
+    )
 
 
 def layout(study: Study, result: Findings) -> np.ndarray:
@@ -58,7 +64,11 @@ def layout(study: Study, result: Findings) -> np.ndarray:
         first, rest = points[:LAID_OUT_POINTS], points[LAID_OUT_POINTS:]
         if min(first.shape) < 3 or not first.std(0).any():
             return Layout(np.random.default_rng(0).random((len(points), 2)))
-        places = TSNE(perplexity=min(30, (len(first) - 1) / 3), max_iter=400, random_state=0).fit_transform(first)
+        places = TSNE(perplexity=min(30, (len(first) - 1) / 3), max_iter=400, random_state=0).fit_transform(
+            first
+        )
         return Layout(np.vstack([places, places[KDTree(first).query(rest, 3)[1]].mean(1)]))
 
-    return study.session.cached(Layout, digest(result.run.key, result.grouping.space), compute, light=True).places
+    return study.session.cached(
+        Layout, digest(result.run.key, result.grouping.space), compute, light=True
+    ).places

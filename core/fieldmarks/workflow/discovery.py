@@ -15,8 +15,9 @@ from fieldmarks.workflow.parallel import each_photo
 from fieldmarks.workflow.photos import Sight, look, see
 from fieldmarks.workflow.session import QUICK, NotComputedError, request_for, task
 from fieldmarks.workflow.study import Study
-from fieldmarks.workflow.survey import class_summary
+from fieldmarks.workflow.survey import UnreadableClassError, class_summary
 
+FIRST_SAMPLE = 30
 SKETCH_SIDE = 28
 # For the first estimate of the time left: mapping an image takes about this many times as long as ranking.
 MAPPING_COST = 14
@@ -69,7 +70,9 @@ class Run:
         return np.stack([getattr(summary, field) for summary in self.images.values()])
 
 
-def select(study: Study, name: str, *, target: str | int | None, limit: int | None, recipe: Recipe) -> Selection:
+def select(
+    study: Study, name: str, *, target: str | int | None, limit: int | None, recipe: Recipe
+) -> Selection:
     if limit is not None and limit < 1:
         raise FieldmarksError(f"The limit must be at least 1, not {limit}.")
     output = None if target is None else study.record.outputs.find(target)
@@ -96,7 +99,23 @@ def discover(study: Study, selection: Selection) -> Run:
     """The components of each photo. Whatever the store holds is not computed again."""
     files = selected_files(study, selection)
     key = run_key(study, selection, files)
-    return study.session.cached(Run, key, lambda: _run(study, selection, files, key))
+    run = study.session.cached(Run, key, lambda: _run(study, selection, files, key))
+    if study.session.computes and not selection.only and last_selection(study, selection.label) != selection:
+        study.session.store.put(study.key(study.record.images, selection.label), selection)
+    return run
+
+
+def last_selection(study: Study, label: str) -> Selection | None:
+    """How the class was last explored, whether in the dashboard, on the command line or in Python."""
+    return study.session.store.get(Selection, study.key(study.record.images, label))
+
+
+def stored_run(study: Study, label: str) -> Run | None:
+    """The class's last run, if it is still stored and its photos are unchanged."""
+    selection = last_selection(study, label)
+    return selection and study.session.store.get(
+        Run, run_key(study, selection, selected_files(study, selection))
+    )
 
 
 @task("Restore the components of {selection.label}")
@@ -124,7 +143,9 @@ def image_components(study: Study, selection: Selection, file: str) -> ImageComp
     if file in run.images:
         return ImageComponents(run.images[file], component_pixels(study, run, file))
     key = study.key(run.key, study.photos_key([file]))
-    return study.session.cached(ImageComponents, key, lambda: _components(study, study.path(file), selection, run.neurons))
+    return study.session.cached(
+        ImageComponents, key, lambda: _components(study, study.path(file), selection, run.neurons)
+    )
 
 
 @task("Map a photo's neurons", QUICK)
@@ -154,21 +175,25 @@ def preview_pixels(study: Study, key: str) -> np.ndarray | None:
 
 def _run(study: Study, selection: Selection, files: list[str], key: str) -> Run:
     total, skipped = np.zeros(len(study.network.neurons)), {}
-    rankings = each_photo(study, "Ranking the neurons", _relevances, files, selection, later=MAPPING_COST * len(files))
+    rankings = each_photo(
+        study, "Ranking the neurons", _relevances, files, selection, later=MAPPING_COST * len(files)
+    )
     for file, result in zip(files, rankings, strict=True):
         if isinstance(result, str):
             skipped[file] = result
         else:
             total += result
     if len(skipped) == len(files):
-        raise FieldmarksError(f"No photo of {selection.label} can be read. {skipped[files[0]]}")
+        raise UnreadableClassError(f"No photo of {selection.label} can be read. {skipped[files[0]]}")
     neurons = _most_relevant(study, total, selection.recipe)
     readable = [file for file in files if file not in skipped]
 
     def preview(file: str, summary: ImageSummary) -> tuple[str, str]:
         return file, _components_key(study, summary.key, selection, neurons)
 
-    summaries = each_photo(study, "Finding components", _summary, readable, selection, neurons, preview=preview)
+    summaries = each_photo(
+        study, "Finding components", _summary, readable, selection, neurons, preview=preview
+    )
     return Run(key, selection, neurons, dict(zip(readable, summaries, strict=True)), skipped)
 
 

@@ -9,12 +9,12 @@ from PIL import Image
 from fieldmarks.arrays import Array
 from fieldmarks.concepts.places import border_share, fixed_share
 from fieldmarks.concepts.recipe import Grouping
-from fieldmarks.statistics import Estimate, estimate, least_share
+from fieldmarks.drawing import REGION_THRESHOLD
+from fieldmarks.statistics import Estimate, estimate, least_share, log_odds
 from fieldmarks.workflow.concepts import Findings, findings
 from fieldmarks.workflow.discovery import Selection, component_pixels
 from fieldmarks.workflow.features import annotations_key, coverage, masks
 from fieldmarks.workflow.photos import see
-from fieldmarks.drawing import REGION_THRESHOLD
 from fieldmarks.workflow.session import task
 from fieldmarks.workflow.sightings import Presence, search_classes
 from fieldmarks.workflow.study import Study
@@ -44,6 +44,15 @@ class Removal:
     def matters(self) -> bool:
         return self.effect.low > 0 and self.effect.mean >= SMALLEST_EFFECT
 
+    @property
+    def sentence(self) -> str:
+        without, control = (self.probability - drop.mean for drop in (self.drop, self.control_drop))
+        return (
+            f"Removing it takes the class's probability from {self.probability:.0%} to {without:.0%}; removing "
+            f"the same area elsewhere, to {control:.0%}. Accuracy on its {self.photos} photos goes from "
+            f"{self.accuracy:.0%} to {self.accuracy_without:.0%}."
+        )
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -62,7 +71,9 @@ class Evidence:
             "at a fixed place": (self.fixed, FIXED),
             "on the border": (self.border, ON_BORDER),
         }
-        return [sign for sign, (share, bar) in checks.items() if least_share(share, self.removal.photos) >= bar]
+        return [
+            sign for sign, (share, bar) in checks.items() if least_share(share, self.removal.photos) >= bar
+        ]
 
     @property
     def flagged(self) -> bool:
@@ -96,16 +107,25 @@ def shortcuts(study: Study, selection: Selection, grouping: Grouping, source: st
     result = findings(study, selection, grouping)
 
     def compute() -> Shortcuts:
-        removals, elsewhere = _removals(study, result), search_classes(study, result, _other_classes(study, selection))
+        removals, elsewhere = (
+            _removals(study, result),
+            search_classes(study, result, _other_classes(study, selection)),
+        )
         ranking = []
         for concept, removal in enumerate(removals):
             sketches = result.sketches(concept)
             stacked = np.stack(list(sketches.values()))
             outside = _outside_share(study, source, sketches) if source else None
-            ranking.append(Evidence(concept, removal, outside, fixed_share(stacked), border_share(stacked), elsewhere[concept]))
+            ranking.append(
+                Evidence(
+                    concept, removal, outside, fixed_share(stacked), border_share(stacked), elsewhere[concept]
+                )
+            )
         return Shortcuts(sorted(ranking, key=lambda evidence: (not evidence.flagged, -evidence.suspicion)))
 
-    return study.session.cached(Shortcuts, study.key(result.key, source and annotations_key(study, source)), compute)
+    return study.session.cached(
+        Shortcuts, study.key(result.key, source and annotations_key(study, source)), compute
+    )
 
 
 def affected_rows(result: Findings, evidence: Evidence, name: str) -> list[dict[str, object]]:
@@ -114,21 +134,37 @@ def affected_rows(result: Findings, evidence: Evidence, name: str) -> list[dict[
     files += [(label, file) for label, presence in evidence.elsewhere.items() for file in presence.files]
     rows = []
     for label, file in files:
-        before, after = (round(p, 4) for p in evidence.removal.by_file[file]) if file in evidence.removal.by_file else (None, None)
-        rows.append({"concept": name, "class": label, "file": file, "probability": before, "probability without": after})
+        before, after = (
+            (round(p, 4) for p in evidence.removal.by_file[file])
+            if file in evidence.removal.by_file
+            else (None, None)
+        )
+        rows.append(
+            {
+                "concept": name,
+                "class": label,
+                "file": file,
+                "probability": before,
+                "probability without": after,
+            }
+        )
     return rows
 
 
 def _removals(study: Study, result: Findings) -> list[Removal]:
     files, labels, count = result.run.files, result.found.labels, len(result.found.concepts)
-    tested = sorted({*range(min(len(files), TESTED_PHOTOS)), *(c.exemplars[0][0] for c in result.found.concepts)})
+    tested = sorted(
+        {*range(min(len(files), TESTED_PHOTOS)), *(c.exemplars[0][0] for c in result.found.concepts)}
+    )
     trials: list[dict[str, Trials]] = [{} for _ in range(count)]
     for image in study.session.steps("Removing each concept", tested if count else []):
         file = files[image]
         for concept in sorted(set(labels[image].tolist()) - {-1}):
             members = (labels[image] == concept).tolist()
             key = study.key(result.run.key, file, members)
-            trials[concept][file] = study.session.cached(Trials, key, partial(_trials, study, result, image, concept))
+            trials[concept][file] = study.session.cached(
+                Trials, key, partial(_trials, study, result, image, concept)
+            )
     return [_removal(found, result) for found in trials]
 
 
@@ -138,31 +174,32 @@ def _trials(study: Study, result: Findings, image: int, concept: int) -> Trials:
     from fieldmarks.scores.removal import control_masks, removed, widened
 
     file, target = result.run.files[image], result.run.selection.target
-    region = result.found.regions(component_pixels(study, result.run, file), concept, image) > REGION_THRESHOLD
+    region = (
+        result.found.regions(component_pixels(study, result.run, file), concept, image) > REGION_THRESHOLD
+    )
     mask = widened(study.tensor(region))
     pixels = study.tensor(see(study.path(file), study.record.preprocessing).pixels)
     variants = removed(pixels, torch.cat([mask[None], control_masks(mask, seed=image)]))
     probabilities = predict(study, variants.cpu().numpy())
-    others = np.delete(probabilities, target, 1).sum(1)
-    return Trials(probabilities[:, target], _log_odds(probabilities[:, target], others), probabilities.argmax(1) == target)
-
-
-def _log_odds(own: np.ndarray, others: np.ndarray) -> np.ndarray:
-    return np.log(own.clip(min=1e-30)) - np.log(others.clip(min=1e-30))
+    return Trials(
+        probabilities[:, target], log_odds(probabilities, target), probabilities.argmax(1) == target
+    )
 
 
 def _removal(trials: dict[str, Trials], result: Findings) -> Removal:
     summaries = [result.run.images[file] for file in trials]
     before = np.array([summary.probability for summary in summaries])
     after = np.stack([trial.probabilities for trial in trials.values()])
-    log_odds = np.stack([trial.log_odds for trial in trials.values()])
+    odds = np.stack([trial.log_odds for trial in trials.values()])
     return Removal(
         photos=len(trials),
         probability=float(before.mean()),
         drop=estimate(before - after[:, 0]),
         control_drop=estimate(before - after[:, 1:].mean(1)),
-        effect=estimate(log_odds[:, 1:].mean(1) - log_odds[:, 0]),
-        accuracy=float(np.mean([summary.predictions[0][0] == result.run.selection.target for summary in summaries])),
+        effect=estimate(odds[:, 1:].mean(1) - odds[:, 0]),
+        accuracy=float(
+            np.mean([summary.predictions[0][0] == result.run.selection.target for summary in summaries])
+        ),
         accuracy_without=float(np.mean([trial.correct[0] for trial in trials.values()])),
         by_file=dict(zip(trials, zip(before.tolist(), after[:, 0].tolist(), strict=True), strict=True)),
     )
@@ -174,14 +211,18 @@ def _other_classes(study: Study, selection: Selection) -> dict[str, list[str]]:
     others.sort(key=lambda summary: -list(summary.predictions.values()).count(selection.target))
     others = others[: SEARCHED_PHOTOS // FEWEST_PER_CLASS]
     each = min(SEARCHED_PER_CLASS, SEARCHED_PHOTOS // max(1, len(others)))
-    return {summary.label: summary.files[:each] for summary in sorted(others, key=lambda summary: summary.label)}
+    return {
+        summary.label: summary.files[:each] for summary in sorted(others, key=lambda summary: summary.label)
+    }
 
 
 def _outside_share(study: Study, source: str, sketches: dict[str, np.ndarray]) -> float | None:
     annotated, shares = set(coverage(study, source).files), []
     for file, sketch in sketches.items():
         if file in annotated and (whole := masks(study, source, file).whole_object()) is not None:
-            inside = np.asarray(Image.fromarray(whole).convert("F").resize(sketch.shape, Image.Resampling.BOX)) > 0
+            inside = (
+                np.asarray(Image.fromarray(whole).convert("F").resize(sketch.shape, Image.Resampling.BOX)) > 0
+            )
             energy = sketch.astype(float) ** 2
             shares.append(energy[~inside].sum() / max(energy.sum(), 1e-12))
     return float(np.mean(shares)) if shares else None

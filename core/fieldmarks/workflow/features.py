@@ -1,6 +1,6 @@
 """A study's annotated features, as masks over what the model sees."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -11,8 +11,9 @@ from fieldmarks.arrays import Array
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.images import upright_size
 from fieldmarks.images.files import list_files
-from fieldmarks.workflow.catalogue import Catalogue
+from fieldmarks.sharing import require_in_bounds
 from fieldmarks.storage.files import digest, stamp
+from fieldmarks.workflow.catalogue import Catalogue
 from fieldmarks.workflow.study import Study
 
 _ANNOTATION_SUFFIXES = (".json", ".xml", ".txt", ".csv", ".png")
@@ -72,10 +73,27 @@ def masks(study: Study, source: str, file: str) -> Masks:
         image, path = matched(study, source)[1].matched[file], study.path(file)
         view = preprocessing.view(*upright_size(path))
         found, whole = image.masks(path, view, shape), image.object_mask(path, view, shape)
-        return Masks(list(found), _pack(list(found.values()), shape), _pack([] if whole is None else [whole], shape))
+        return Masks(
+            list(found), _pack(list(found.values()), shape), _pack([] if whole is None else [whole], shape)
+        )
 
     key = digest(annotations_key(study, source), study.photos_key([file]), preprocessing)
     return study.session.cached(Masks, key, compute, light=True)
+
+
+def choose_annotations(study: Study, source: str | None) -> None:
+    """Make these the study's annotations, once they have been read without an error."""
+    if source is not None:
+        coverage(study, source)
+    study.change(lambda record: replace(record, annotations=source))
+
+
+def require_annotations(study: Study) -> str:
+    if study.record.annotations is None:
+        raise FieldmarksError(
+            "This needs annotations. Give them with --annotations, or with `annotate` in Python."
+        )
+    return study.record.annotations
 
 
 def matched(study: Study, source: str) -> tuple[Annotations, Matching]:
@@ -95,9 +113,14 @@ def _read(source: str, _version: str) -> Annotations:
 
 
 def _tree_stamp(path: Path) -> str:
+    require_in_bounds(path)
     if not path.exists():
         raise FieldmarksError(f"There are no annotations at {path}. Check the path.")
-    return digest([(file, stamp(path / file)) for file in list_files(path, _ANNOTATION_SUFFIXES)]) if path.is_dir() else stamp(path)
+    return (
+        digest([(file, stamp(path / file)) for file in list_files(path, _ANNOTATION_SUFFIXES)])
+        if path.is_dir()
+        else stamp(path)
+    )
 
 
 def _pack(masks: list[np.ndarray], shape: tuple[int, int]) -> np.ndarray:

@@ -68,8 +68,16 @@ def neuron_maps(study: Study, sight: Sight, target: int, rules: str, neurons: li
         explanation = _explain(study, sight, target, rules)
         coarse = explanation.coarse_maps(missing)
         peaks = _finite(coarse.abs().amax((1, 2)))
-        roots = (coarse.abs() / peaks.clamp(min=1e-30)[:, None, None]).sqrt_().mul_(LEVELS).round_().copysign_(coarse)
-        new, peaks, rows, columns = (part.cpu().numpy() for part in (roots.char(), peaks, *explanation.footprints))
+        roots = (
+            (coarse.abs() / peaks.clamp(min=1e-30)[:, None, None])
+            .sqrt_()
+            .mul_(LEVELS)
+            .round_()
+            .copysign_(coarse)
+        )
+        new, peaks, rows, columns = (
+            part.cpu().numpy() for part in (roots.char(), peaks, *explanation.footprints)
+        )
         if maps:
             missing = maps.neurons + missing
             new, peaks = np.concatenate([maps.roots, new]), np.concatenate([maps.peaks, peaks])
@@ -94,5 +102,7 @@ def _explain(study: Study, sight: Sight, target: int, rules: str) -> "Explanatio
 
 def _finite(values: "Tensor") -> "Tensor":
     if not values.isfinite().all():
-        raise FieldmarksError("The relevance overflowed on this model, so its maps would be wrong. Run the model check.")
+        raise FieldmarksError(
+            "The relevance overflowed on this model, so its maps would be wrong. Run the model check."
+        )
     return values

@@ -9,9 +9,9 @@ import numpy as np
 from PIL import Image
 
 from fieldmarks.concepts.places import agreement
-from fieldmarks.errors import FieldmarksError
-from fieldmarks.workflow.concepts import Findings
+from fieldmarks.errors import EditConflictError, FieldmarksError
 from fieldmarks.storage.records import change_record, read_record
+from fieldmarks.workflow.concepts import Findings
 from fieldmarks.workflow.study import Study
 
 Verdict = Literal["valid", "spurious"]
@@ -19,10 +19,6 @@ NOTES_FILE = "notes.json"
 ANCHORS, ANCHOR_SIDE = 16, 14
 SAME_CONCEPT = 0.5
 MAX_NAME, MAX_TEXT = 200, 20_000
-
-
-class EditConflictError(FieldmarksError):
-    """Someone else saved the same note first."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +52,14 @@ def class_notes(study: Study, result: Findings) -> ClassNotes:
 
 
 def save_note(
-    study: Study, result: Findings, concept: int, *, name: str, verdict: Verdict | None, text: str, replaces: Note | None
+    study: Study,
+    result: Findings,
+    concept: int,
+    *,
+    name: str,
+    verdict: Verdict | None,
+    text: str,
+    replaces: Note | None,
 ) -> None:
     """`replaces` is the note as the editor last saw it. If it has changed since, nothing is overwritten."""
     if verdict not in ("valid", "spurious", None):
@@ -64,7 +67,9 @@ def save_note(
     if len(name) > MAX_NAME or len(text) > MAX_TEXT:
         raise FieldmarksError(f"A name can have {MAX_NAME} characters and a note {MAX_TEXT:,}.")
     selection = result.run.selection
-    anchors = {file: _small(sketch).tolist() for file, sketch in list(result.sketches(concept).items())[:ANCHORS]}
+    anchors = {
+        file: _small(sketch).tolist() for file, sketch in list(result.sketches(concept).items())[:ANCHORS]
+    }
     note = Note(os.urandom(8).hex(), selection.label, selection.target, name.strip(), verdict, text, anchors)
 
     def change(notebook: Notebook | None) -> Notebook:
@@ -85,7 +90,11 @@ def move_note(study: Study, result: Findings, note: Note, concept: int) -> None:
 
 
 def delete_note(study: Study, note: Note) -> None:
-    change_record(Notebook, _path(study), lambda book: Notebook([other for other in (book or Notebook()).notes if other != note]))
+    change_record(
+        Notebook,
+        _path(study),
+        lambda book: Notebook([other for other in (book or Notebook()).notes if other != note]),
+    )
 
 
 def _placed(notebook: Notebook, result: Findings) -> ClassNotes:
@@ -95,7 +104,9 @@ def _placed(notebook: Notebook, result: Findings) -> ClassNotes:
     if candidates := [note for note in notes if note.target == selection.target]:
         anchored = {file for note in candidates for file in note.anchors}
         for concept in range(len(result.found.concepts)):
-            places = {file: _small(sketch) for file, sketch in result.sketches(concept).items() if file in anchored}
+            places = {
+                file: _small(sketch) for file, sketch in result.sketches(concept).items() if file in anchored
+            }
             for note in candidates:
                 anchors = {file: np.array(sketch) for file, sketch in note.anchors.items()}
                 fits.append((agreement(anchors, places, result.run.files), concept, note))

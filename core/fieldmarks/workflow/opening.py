@@ -1,20 +1,24 @@
 """Making a study, or finding the one that was made from the same things before."""
 
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from filelock import FileLock
 
 from fieldmarks import demo
 from fieldmarks.errors import FieldmarksError
-from fieldmarks.images import DATASETS, Preprocessing, download_dataset
+from fieldmarks.images import DATASETS, Preprocessing, download_dataset, save_uploads
+from fieldmarks.images.files import is_image
 from fieldmarks.images.staging import staged
 from fieldmarks.models.outputs import Outputs, imagenet_outputs
 from fieldmarks.models.spec import DEMO, IN_MEMORY, ModelSpec, is_factory
 from fieldmarks.paths import home_folder
-from fieldmarks.workflow.catalogue import Catalogue
+from fieldmarks.sharing import require_in_bounds
 from fieldmarks.storage.files import digest, file_digest
+from fieldmarks.workflow.catalogue import Catalogue
 from fieldmarks.workflow.session import QUICK, Progress, Session, task
 from fieldmarks.workflow.study import RECORD_FILE, Study, StudyRecord, studies_folder
 
@@ -26,23 +30,29 @@ if TYPE_CHECKING:
 class Setup:
     """What the user asks for. Whatever is left out comes from the model or the checkpoint."""
 
-    images: str
+    images: str = ""
     model: str | None = None
     weights: str | None = None
     preprocessing: dict[str, Any] = field(default_factory=dict)
     class_names: list[str] | None = None
     title: str | None = None
     code_folder: str | None = None
+    dataset: str | None = None  # one of `DATASETS`, to download in place of `images`
 
 
 @task("Open the study", QUICK)
 def open_study(session: Session, setup: Setup) -> Study:
-    weights = _weights_file(setup)
-    images = _absolute(setup.images)
-    spec = ModelSpec(setup.model or "", weights and str(weights), weights and file_digest(weights), setup.code_folder)
-    id = digest(spec.architecture, spec.weights_digest, images, sorted(setup.preprocessing.items()), setup.class_names)[:12]
+    if setup.dataset:
+        setup = replace(setup, images=str(_dataset(session, setup.dataset)))
+    spec, images = model_spec(setup), absolute(setup.images)
+    require_in_bounds(images)
+    id = digest(
+        spec.architecture, spec.weights_digest, images, sorted(setup.preprocessing.items()), setup.class_names
+    )[:12]
     # Only loading a factory shows whether its code has changed.
-    if (studies_folder() / id / RECORD_FILE).exists() and not (is_factory(spec.architecture) and session.computes):
+    if (studies_folder() / id / RECORD_FILE).exists() and not (
+        is_factory(spec.architecture) and session.computes
+    ):
         study = Study.load(id, session)
         if study.record.model.weights != spec.weights:
             study.change(lambda record: replace(record, model=replace(record.model, weights=spec.weights)))
@@ -52,10 +62,9 @@ def open_study(session: Session, setup: Setup) -> Study:
     session.require_computing()
     session.report(Progress("Loading the model", 0, 1))
 
-    from fieldmarks.models.loading import detect_architecture, load_module
+    from fieldmarks.models.loading import load_module, with_architecture
 
-    if weights and not spec.architecture:
-        spec = replace(spec, architecture=detect_architecture(weights))
+    spec = with_architecture(spec)
     module, preprocessing = load_module(spec)
     return _new_study(session, setup, spec, module, preprocessing, catalogue, id)
 
@@ -64,9 +73,13 @@ def study_of_module(session: Session, setup: Setup, module: "nn.Module") -> Stud
     """A study of a module in memory. The dashboard shows its results, but can't compute more."""
     from fieldmarks.models.architectures import configured_preprocessing
 
-    catalogue = Catalogue.open(_absolute(setup.images))
-    setup = replace(setup, title=setup.title or f"{type(module).__name__} on {catalogue.collection.root.name}")
-    return _new_study(session, setup, ModelSpec(IN_MEMORY), module, configured_preprocessing(module), catalogue, None)
+    catalogue = Catalogue.open(absolute(setup.images))
+    setup = replace(
+        setup, title=setup.title or f"{type(module).__name__} on {catalogue.collection.root.name}"
+    )
+    return _new_study(
+        session, setup, ModelSpec(IN_MEMORY), module, configured_preprocessing(module), catalogue, None
+    )
 
 
 def _new_study(
@@ -87,26 +100,59 @@ def _new_study(
     # Own weights with as many outputs as there are folders were trained on those folders.
     published = None if spec.weights and count == len(folders) else imagenet_outputs(count)
     outputs = Outputs.name(count, given=setup.class_names, published=published, folders=folders)
-    images = _absolute(setup.images)
+    images = absolute(setup.images)
     model_name = Path(spec.weights).name if spec.weights else spec.architecture.rpartition("/")[2]
     title = setup.title or f"{model_name} on {images.name}"
     record = StudyRecord(title, spec, str(images), preprocessing, outputs, network.fingerprint)
-    study = Study(id or digest(network.fingerprint, images, preprocessing, setup.class_names)[:12], record, session)
-    study.change(lambda saved: replace(record, title=saved.title, targets=saved.targets, annotations=saved.annotations))
+    study = Study(
+        id or digest(network.fingerprint, images, preprocessing, setup.class_names)[:12], record, session
+    )
+    study.change(
+        lambda saved: replace(record, title=saved.title, targets=saved.targets, annotations=saved.annotations)
+    )
     study.catalogue, study.network = catalogue, network
     return study
 
 
-def _absolute(path: str) -> Path:
-    return Path(path).expanduser().resolve()
+def absolute(path: str | Path) -> Path:
+    """A path as people type or paste it: with `~`, or in the quotes that file managers add."""
+    return Path(os.path.expanduser(str(path).strip().strip("\"'"))).resolve()  # noqa: PTH111 (never raises)
 
 
-def _weights_file(setup: Setup) -> Path | None:
+def model_spec(setup: Setup) -> ModelSpec:
+    """Its architecture is empty if the checkpoint's keys are to say."""
     if setup.weights is None:
         if not setup.model:
             raise FieldmarksError("Name a model, such as timm/resnet34.tv_in1k, or give a checkpoint.")
-        return None
-    weights = _absolute(setup.weights)
+        return ModelSpec(setup.model, code_folder=setup.code_folder)
+    weights = _checkpoint(setup.weights)
+    return ModelSpec(setup.model or "", str(weights), file_digest(weights), setup.code_folder)
+
+
+def move_images(study: Study, path: str) -> None:
+    """Say where the study's photos are now. Their maps are found again by their pixels."""
+    images = absolute(path)
+    study.catalogue = Catalogue.open(images)
+    study.change(lambda record: replace(record, images=str(images)))
+
+
+def move_weights(study: Study, path: str) -> None:
+    weights = _checkpoint(path)
+    if file_digest(weights) != study.record.model.weights_digest:
+        raise FieldmarksError(f"{weights} holds other weights than this study's. Start a new study with it.")
+    study.change(lambda record: replace(record, model=replace(record.model, weights=str(weights))))
+
+
+def store_uploads(files: Iterable[tuple[str, BinaryIO]]) -> Path:
+    """Keep uploaded files among the user's data. Returns the one file, or else the folder."""
+    folder = save_uploads(files, home_folder() / "uploads" / os.urandom(6).hex() / "upload")
+    first, *others = folder.iterdir()
+    return first if first.is_file() and not others and not is_image(first.name) else folder
+
+
+def _checkpoint(path: str) -> Path:
+    weights = absolute(path)
+    require_in_bounds(weights)
     if not weights.is_file():
         raise FieldmarksError(f"There is no checkpoint file {weights}. Check the path.")
     return weights
@@ -115,7 +161,7 @@ def _weights_file(setup: Setup) -> Path | None:
 @task("Open the demo", QUICK)
 def open_demo(session: Session, retrained: bool = False) -> Study:
     """The drawn birds, with the model that learned a shortcut or the one retrained without it."""
-    folder = home_folder() / f"demo-{demo.VERSION}"
+    folder = home_folder() / "demo" / f"version-{demo.VERSION}"
     if not folder.exists():
         session.require_computing()
         session.report(Progress("Drawing the birds", 0, 1))
@@ -133,8 +179,7 @@ def open_demo(session: Session, retrained: bool = False) -> Study:
     return study
 
 
-@task("Download {name}")
-def fetch_dataset(session: Session, name: str) -> Path:
+def _dataset(session: Session, name: str) -> Path:
     folder = home_folder() / "datasets" / name
     if not any(folder.glob("[!.]*")):
         session.require_computing()

@@ -1,5 +1,6 @@
 """Spreading images over workers. joblib's active configuration says where they run; by default, here."""
 
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
@@ -25,7 +26,8 @@ def each_photo(
 
     study.session.report(Progress(stage, 0, len(files), later))
     calls = (delayed(function)(study, study.path(file), *arguments) for file in files)
-    for done, result in enumerate(Parallel(return_as="generator", batch_size=1)(calls)):
+    parallel = Parallel(n_jobs=None if study.has_model else 1, return_as="generator", batch_size=1)
+    for done, result in enumerate(parallel(calls)):
         study.session.report(Progress(stage, done + 1, len(files), later, preview(files[done], result)))
         yield result
 
@@ -35,6 +37,8 @@ def workers(count: int | None = None, *, dask: str | None = None) -> Iterator[No
     """Inside this block, images go to `count` local processes (default: one per GPU) or to a Dask scheduler."""
     from joblib import parallel_config
 
+    if count is not None and count < 1:
+        raise FieldmarksError(f"The number of workers must be at least 1, not {count}.")
     with ExitStack() as stack:
         if dask:
             stack.enter_context(_dask_client(dask))
@@ -45,6 +49,9 @@ def workers(count: int | None = None, *, dask: str | None = None) -> Iterator[No
 
 
 def _gpu_count() -> int:
+    if not shutil.which("nvidia-smi"):  # spares a cached run the import of PyTorch
+        return 0
+
     import torch
 
     return torch.cuda.device_count()

@@ -10,8 +10,8 @@ from PIL import Image
 
 from fieldmarks.arrays import Array
 from fieldmarks.images import Preprocessing, View, load_photo
-from fieldmarks.storage.files import digest
-from fieldmarks.workflow.study import Study
+from fieldmarks.storage.files import digest, write_atomically
+from fieldmarks.workflow.study import UPLOADED, Study
 
 PICTURE_SIDE = 448
 
@@ -54,6 +54,14 @@ def look(study: Study, sight: Sight) -> Look:
         return Look(values[-1][0].softmax(0).cpu().numpy(), features.half().cpu().numpy())
 
     return study.session.cached(Look, study.key(sight.key), compute)
+
+
+def add_photo(study: Study, content: bytes) -> str:
+    """Keep a photo from outside the study, and return the name that it goes by."""
+    load_photo(io.BytesIO(content))
+    file = UPLOADED + hashlib.sha256(content).hexdigest()[:32]
+    write_atomically(study.path(file), content, durable=True)
+    return file
 
 
 def picture(study: Study, file: str) -> Image.Image:

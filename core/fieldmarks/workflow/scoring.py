@@ -11,7 +11,14 @@ from fieldmarks.arrays import Array
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.scores.matrix import Matrix, concept_feature_matrix
 from fieldmarks.scores.protocol import THRESHOLDS, Score, score_overlaps
-from fieldmarks.workflow.discovery import Run, Selection, component_pixels, discover, factorised_neurons, maps_of
+from fieldmarks.workflow.discovery import (
+    Run,
+    Selection,
+    component_pixels,
+    discover,
+    factorised_neurons,
+    maps_of,
+)
 from fieldmarks.workflow.features import annotations_key, coverage, masks
 from fieldmarks.workflow.photos import see
 from fieldmarks.workflow.session import QUICK, task
@@ -25,6 +32,10 @@ if TYPE_CHECKING:
 CAM_METHODS = ("Grad-CAM", "XGradCAM", "LayerCAM", "FullGrad")
 COMPONENT_COUNTS = (3, 5, 10, 20, 40)
 BASE_SIZES = (10, 50, 100, 200, 300)
+
+
+class NoFeaturesError(FieldmarksError):
+    """The annotations have nothing for the class's photos."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +79,10 @@ def score_components(study: Study, selection: Selection, source: str) -> Compone
         files, features = _annotated(study, run, source)
         every, chance = [], []
         for file in study.session.steps("Scoring components", files):
-            pixels, truth = study.tensor(component_pixels(study, run, file)), _truth(study, source, file, features)
+            pixels, truth = (
+                study.tensor(component_pixels(study, run, file)),
+                _truth(study, source, file, features),
+            )
             every.append(overlaps(pixels, truth).cpu().numpy())
             chance.append(chance_overlaps(pixels, truth, seed=len(chance)).cpu().numpy())
         iou = np.stack(every)
@@ -100,7 +114,9 @@ def score_cams(study: Study, selection: Selection, source: str) -> MethodScores:
         from fieldmarks.scores.cams import cam_maps
 
         image = study.model_input(see(study.path(file), study.record.preprocessing).pixels)
-        return {name: to_bytes(cam_maps(study.network, image, selection.target, name)) for name in CAM_METHODS}
+        return {
+            name: to_bytes(cam_maps(study.network, image, selection.target, name)) for name in CAM_METHODS
+        }
 
     return _score_methods(study, selection, source, "Scoring the CAM methods", methods)
 
@@ -116,7 +132,9 @@ def sweep(study: Study, selection: Selection, source: str) -> dict[str, dict[int
     """The paper's two sweeps, from stored maps: scores by the number of `components`, and of `neurons`."""
     recipe = selection.recipe
     settings = {("components", count): replace(recipe, components=count) for count in COMPONENT_COUNTS}
-    settings |= {("neurons", size): replace(recipe, neurons=size) for size in BASE_SIZES if size <= recipe.neurons}
+    settings |= {
+        ("neurons", size): replace(recipe, neurons=size) for size in BASE_SIZES if size <= recipe.neurons
+    }
 
     def methods(run: Run, file: str) -> dict[str, "Tensor"]:
         from fieldmarks.concepts.components import find_components
@@ -155,7 +173,11 @@ def score_rows(scores: dict[str, MethodScore]) -> list[dict[str, object]]:
 
 
 def _score_methods(
-    study: Study, selection: Selection, source: str, stage: str, methods: Callable[[Run, str], dict[str, "Tensor"]]
+    study: Study,
+    selection: Selection,
+    source: str,
+    stage: str,
+    methods: Callable[[Run, str], dict[str, "Tensor"]],
 ) -> MethodScores:
     run = discover(study, selection)
     key = _key(study, run, source, stage)
@@ -164,7 +186,9 @@ def _score_methods(
         from fieldmarks.scores.overlap import overlaps
 
         truth, found = _truth(study, source, file, features), methods(run, file)
-        return BestOverlaps({name: (len(maps), overlaps(maps, truth).amax(1).cpu().numpy()) for name, maps in found.items()})
+        return BestOverlaps(
+            {name: (len(maps), overlaps(maps, truth).amax(1).cpu().numpy()) for name, maps in found.items()}
+        )
 
     def compute() -> MethodScores:
         files, features = _annotated(study, run, source)
@@ -173,7 +197,12 @@ def _score_methods(
             for file in study.session.steps(stage, files)
         ]
         tables = {name: np.stack([result[name][1] for result in results]) for name in results[0]}
-        return MethodScores({name: MethodScore(results[0][name][0], score_overlaps(table, features)) for name, table in tables.items()})
+        return MethodScores(
+            {
+                name: MethodScore(results[0][name][0], score_overlaps(table, features))
+                for name, table in tables.items()
+            }
+        )
 
     return study.session.cached(MethodScores, key, compute)
 
@@ -186,9 +215,11 @@ def _annotated(study: Study, run: Run, source: str) -> tuple[list[str], list[str
     """The run's photos with a visible feature, and those features."""
     found = coverage(study, source)
     known = set(found.files)
-    visible = {file: names for file in run.files if file in known and (names := masks(study, source, file).features)}
+    visible = {
+        file: names for file in run.files if file in known and (names := masks(study, source, file).features)
+    }
     if not visible:
-        raise FieldmarksError(
+        raise NoFeaturesError(
             f"None of these {len(run.images)} photos of {run.selection.label} has an annotated feature in view. "
             f"The annotations match {len(known)} photos of the study; {len(found.missing)} have no photo "
             f"and {len(found.ambiguous)} could mean several."

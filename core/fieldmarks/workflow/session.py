@@ -25,6 +25,7 @@ class Progress:
     total: int
     later: float = 0  # the work after this stage, counted in its items
     preview: Any = None  # something finished that a page can show already
+    counts_items: bool = True  # whether `done` and `total` mean something to a reader
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Request:
     study: str | None
     arguments: dict[str, Any]
     title: str
-    priority: int
+    priority: float
 
 
 class NotComputedError(Exception):
@@ -56,7 +57,9 @@ class Session:
         if not self.computes:
             raise NotComputedError
 
-    def cached(self, kind: type[Result], key: str, compute: Callable[[], Result], *, light: bool = False) -> Result:
+    def cached(
+        self, kind: type[Result], key: str, compute: Callable[[], Result], *, light: bool = False
+    ) -> Result:
         """The stored result, computed first if need be. A page may itself compute what is `light`."""
         result = self.store.get(kind, key)
         if result is None:
@@ -75,7 +78,9 @@ class Session:
 
 def task(
     title: str, priority: int = NORMAL
-) -> Callable[[Callable[Concatenate[Item, Arguments], Result]], Callable[Concatenate[Item, Arguments], Result]]:
+) -> Callable[
+    [Callable[Concatenate[Item, Arguments], Result]], Callable[Concatenate[Item, Arguments], Result]
+]:
     """Mark a function of a study or session as work that a page can hand to a worker."""
 
     def decorate(function: Callable[..., Result]) -> Callable[..., Result]:
@@ -100,6 +105,16 @@ def task(
         return run
 
     return decorate
+
+
+def if_stored(
+    function: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+) -> Result | None:
+    """In a reading session: the result, or None if it has yet to be computed."""
+    try:
+        return function(*args, **kwargs)
+    except NotComputedError:
+        return None
 
 
 def request_for(function: Callable[..., Any], *args: Any) -> Request:

@@ -34,25 +34,36 @@ class Presence:
         return len(self.files) / max(1, self.looked_at)
 
 
-def search_classes(study: Study, result: Findings, classes: dict[str, list[str]]) -> list[dict[str, Presence]]:
+def search_classes(
+    study: Study, result: Findings, classes: dict[str, list[str]]
+) -> list[dict[str, Presence]]:
     """For each concept, its presence in each class's files."""
     concepts = range(len(result.found.concepts))
     if not concepts:
         return []
     sketches = [result.sketches(concept) for concept in concepts]
     own = list(dict.fromkeys([*result.run.files[:LEARNED_FROM], *(next(iter(found)) for found in sketches)]))
-    features = np.stack([_features(study, file) for file in study.session.steps("Learning the concepts' looks", own)])
-    spotters = learn_spotters(features, [{n: found[file] for n, file in enumerate(own) if file in found} for found in sketches])
+    features = np.stack(
+        [_features(study, file) for file in study.session.steps("Learning the concepts' looks", own)]
+    )
+    spotters = learn_spotters(
+        features, [{n: found[file] for n, file in enumerate(own) if file in found} for found in sketches]
+    )
 
     heats: dict[str, np.ndarray] = {}
-    for file in study.session.steps("Searching other photos", [file for files in classes.values() for file in files]):
+    for file in study.session.steps(
+        "Searching other photos", [file for files in classes.values() for file in files]
+    ):
         try:
             seen = _features(study, file)
         except UnreadableImageError:
             continue
         heats[file] = np.stack([spotter.heat(seen) for spotter in spotters])
     return [
-        {label: _presence({file: heats[file][concept] for file in files if file in heats}) for label, files in classes.items()}
+        {
+            label: _presence({file: heats[file][concept] for file in files if file in heats})
+            for label, files in classes.items()
+        }
         for concept in concepts
     ]
 
@@ -62,7 +73,12 @@ def _features(study: Study, file: str) -> np.ndarray:
 
 
 def _presence(heats: dict[str, np.ndarray]) -> Presence:
-    found = sorted((file for file in heats if heats[file].max() >= STRENGTH), key=lambda file: -heats[file].max())
+    found = sorted(
+        (file for file in heats if heats[file].max() >= STRENGTH), key=lambda file: -heats[file].max()
+    )
     # The upper half of the response, so that it draws like a component.
-    shown = [Sighting(file, (np.clip(2 * heats[file] / heats[file].max() - 0.8, 0, 1) * 255).astype(np.uint8)) for file in found[:KEPT_SIGHTINGS]]
+    shown = [
+        Sighting(file, (np.clip(2 * heats[file] / heats[file].max() - 0.8, 0, 1) * 255).astype(np.uint8))
+        for file in found[:KEPT_SIGHTINGS]
+    ]
     return Presence(len(heats), found, shown)

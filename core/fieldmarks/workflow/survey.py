@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
 from typing import Literal
 
@@ -19,6 +19,10 @@ PER_CLASS, FEWEST_PER_CLASS, LABELLED_PHOTOS = 60, 5, 3000
 UNLABELLED_PHOTOS = 20_000
 VOTERS = 30
 BATCH = 8
+
+
+class UnreadableClassError(FieldmarksError):
+    """Not one photo of a class can be read."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,19 @@ class Target:
     output: int
     reason: Literal["chosen", "name", "folder order", "most predicted"]
 
+    @property
+    def is_guess(self) -> bool:
+        return self.reason in ("folder order", "most predicted")
+
+    @property
+    def why(self) -> str:
+        return {
+            "chosen": "it was chosen",
+            "name": "it has the class's name",
+            "folder order": "the outputs are taken to follow the classes in alphabetical order",
+            "most predicted": "the class's name doesn't settle it, and the model predicts this one most often",
+        }[self.reason]
+
 
 @dataclass(frozen=True)
 class ClassSummary:
@@ -56,18 +73,20 @@ class ClassSummary:
 
     @property
     def misclassified(self) -> list[str]:
-        return [file for file, output in self.predictions.items() if self.target and output != self.target.output]
+        return [
+            file for file, output in self.predictions.items() if self.target and output != self.target.output
+        ]
 
 
 @task("Predict the photos", BACKGROUND)
 def survey(study: Study) -> dict[str, Guess]:
     """Predictions for a seeded sample of each class, or for the photos of an unlabelled folder."""
-    return _predicted(study, planned_files(study))
+    return predicted(study, planned_files(study))
 
 
 @task("Predict the photos of {label}", QUICK)
 def survey_class(study: Study, label: str) -> dict[str, Guess]:
-    return _predicted(study, study.catalogue.classes[label][:VOTERS])
+    return predicted(study, study.catalogue.classes[label][:VOTERS])
 
 
 def planned_files(study: Study) -> list[str]:
@@ -76,20 +95,30 @@ def planned_files(study: Study) -> list[str]:
         return list(islice(study.catalogue.labels, UNLABELLED_PHOTOS))
     depth = min(PER_CLASS, max(FEWEST_PER_CLASS, LABELLED_PHOTOS // len(classes)))
     # A round of every class at a time, so that all have an accuracy early.
-    return [file for turn in zip_longest(*(files[:depth] for files in classes.values())) for file in turn if file]
+    return [
+        file for turn in zip_longest(*(files[:depth] for files in classes.values())) for file in turn if file
+    ]
 
 
 def guesses_so_far(study: Study) -> dict[str, Guess]:
     stored, labels = study.session.store.get(Survey, _key(study)), study.catalogue.labels
     guesses = stored.guesses if stored else {}
-    return {file: guess for file, guess in guesses.items() if file in labels and guess.stamp == study.catalogue.stamp(file)}
+    return {
+        file: guess
+        for file, guess in guesses.items()
+        if file in labels and guess.stamp == study.catalogue.stamp(file)
+    }
 
 
 def summarise_classes(study: Study) -> dict[str, ClassSummary]:
     """Every class, with the predictions that are stored. Unlabelled photos are grouped by prediction."""
-    outputs = {file: guess.output for file, guess in guesses_so_far(study).items() if guess.output is not None}
+    outputs = {
+        file: guess.output for file, guess in guesses_so_far(study).items() if guess.output is not None
+    }
     if study.catalogue.classes:
-        return {label: _summary(study, label, files, outputs) for label, files in study.catalogue.classes.items()}
+        return {
+            label: _summary(study, label, files, outputs) for label, files in study.catalogue.classes.items()
+        }
     groups: dict[int, list[str]] = {}
     for file in study.catalogue.labels:
         if file in outputs:
@@ -97,7 +126,9 @@ def summarise_classes(study: Study) -> dict[str, ClassSummary]:
     names = study.record.outputs.names
     repeats = Counter(names)
     summaries = [
-        ClassSummary(names[n] if repeats[names[n]] == 1 else f"{names[n]} ({n})", files, {}, Target(n, "name"))
+        ClassSummary(
+            names[n] if repeats[names[n]] == 1 else f"{names[n]} ({n})", files, {}, Target(n, "name")
+        )
         for n, files in sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))
     ]
     return {summary.label: summary for summary in summaries}
@@ -113,9 +144,47 @@ def class_summary(study: Study, name: str, *, needs_target: bool = True) -> Clas
     if needs_target and _named_target(study, label) is None:
         guesses = survey_class(study, label)
         if all(guess.problem for guess in guesses.values()):
-            raise FieldmarksError(f"No photo of {label} can be read. {next(iter(guesses.values())).problem}")
-    outputs = {file: guess.output for file, guess in guesses_so_far(study).items() if guess.output is not None}
+            raise UnreadableClassError(
+                f"No photo of {label} can be read. {next(iter(guesses.values())).problem}"
+            )
+    outputs = {
+        file: guess.output for file, guess in guesses_so_far(study).items() if guess.output is not None
+    }
     return _summary(study, label, study.catalogue.classes[label], outputs)
+
+
+def choose_target(study: Study, label: str, output: int) -> None:
+    study.change(lambda record: replace(record, targets={**record.targets, label: output}))
+
+
+def class_of_output(summaries: dict[str, ClassSummary], output: int) -> str | None:
+    """The class of the photos that this output stands for, if there is one."""
+    return next(
+        (label for label, summary in summaries.items() if summary.target and summary.target.output == output),
+        None,
+    )
+
+
+def confusion(summaries: dict[str, ClassSummary], *, most: int = 20) -> tuple[list[str], np.ndarray]:
+    """Classes, and `[true, predicted]` counts with a last column for all other outputs.
+
+    Of more than `most` classes, it keeps the pairs that are most often confused.
+    """
+    owner = {summary.target.output: label for label, summary in reversed(summaries.items()) if summary.target}
+    pairs = Counter(
+        (label, label if summary.target and output == summary.target.output else owner.get(output))
+        for label, summary in summaries.items()
+        for output in summary.predictions.values()
+    )
+    confused = [label for pair, _ in pairs.most_common() if pair[1] not in (None, pair[0]) for label in pair]
+    kept = set(list(dict.fromkeys([*confused, *summaries]))[:most])
+    labels = [label for label in summaries if label in kept]
+    counts = np.array([[pairs[true, predicted] for predicted in labels] for true in labels], int).reshape(
+        len(labels), -1
+    )
+    return labels, np.column_stack(
+        [counts, [len(summaries[label].predictions) for label in labels] - counts.sum(1)]
+    )
 
 
 def predict(study: Study, pixels: np.ndarray) -> np.ndarray:
@@ -150,7 +219,7 @@ def _key(study: Study) -> str:
     return study.key(study.record.images)
 
 
-def _predicted(study: Study, files: list[str]) -> dict[str, Guess]:
+def predicted(study: Study, files: list[str]) -> dict[str, Guess]:
     guesses = guesses_so_far(study)
     if missing := [file for file in files if file not in guesses]:
         study.session.require_computing()
@@ -181,5 +250,8 @@ def _guess(study: Study, files: list[str]) -> dict[str, Guess]:
             guesses[file] = Guess(study.catalogue.stamp(file), None, str(error))
     if pixels:
         outputs = predict(study, np.stack(list(pixels.values()))).argmax(1).tolist()
-        guesses |= {file: Guess(study.catalogue.stamp(file), output) for file, output in zip(pixels, outputs, strict=True)}
+        guesses |= {
+            file: Guess(study.catalogue.stamp(file), output)
+            for file, output in zip(pixels, outputs, strict=True)
+        }
     return guesses

@@ -1,0 +1,5 @@
+import sys
+
+from fieldmarks.cli import main
+
+sys.exit(main())

@@ -1,0 +1,161 @@
+"""A class's concepts, and the questions that can be asked of them."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fieldmarks.concepts.clustering import Concept
+from fieldmarks.concepts.recipe import grouping_for
+from fieldmarks.errors import FieldmarksError
+from fieldmarks.reports.arrays import describe, write_arrays
+from fieldmarks.reports.html import render_report, report_parts
+from fieldmarks.scores.matrix import Matrix
+from fieldmarks.scores.protocol import Score
+from fieldmarks.storage.files import write_atomically
+from fieldmarks.workflow import comparing, evidence, notes, scoring
+from fieldmarks.workflow.concepts import Findings, findings
+from fieldmarks.workflow.discovery import image_components
+from fieldmarks.workflow.features import require_annotations
+from fieldmarks.workflow.photos import add_photo
+from fieldmarks.workflow.study import Study
+
+
+class ClassConcepts:
+    """Concepts are numbered from 0, largest share of the relevance first."""
+
+    def __init__(self, study: Study, result: Findings) -> None:
+        self.study, self.result = study, result
+        self._selection = result.run.selection
+
+    def __repr__(self) -> str:
+        return f"<ClassConcepts {self._selection.label!r}: {len(self.concepts)} in {len(self.files)} photos>"
+
+    @property
+    def concepts(self) -> list[Concept]:
+        return self.result.found.concepts
+
+    @property
+    def files(self) -> list[str]:
+        return self.result.run.files
+
+    @property
+    def labels(self) -> np.ndarray:
+        """`[files, components]`: each component's concept, or -1."""
+        return self.result.found.labels
+
+    def components(self, file: str) -> np.ndarray:
+        """uint8 `[components, H, W]` for a photo of the study, each scaled to its own peak."""
+        return image_components(self.study, self._selection, file).pixels
+
+    def as_dict(self) -> dict[str, Any]:
+        """The content of `concepts.json`."""
+        return describe(self.study, self.result)
+
+    def export(self, folder: str | Path) -> None:
+        """Write `maps.npy` and `concepts.json`."""
+        write_arrays(self.study, self.result, Path(folder))
+
+    def score(self) -> Score:
+        """How well the components cover the annotated features, by the paper's protocol."""
+        return self._scores().score
+
+    def matrix(self) -> Matrix:
+        """Which concept sits on which annotated feature."""
+        return self._scores().matrix(self.result.run, self.result.found)
+
+    def compare_methods(self, *, cams: bool = True) -> dict[str, scoring.MethodScore]:
+        """The components beside CRP's maps and, with `cams`, four CAM methods."""
+        arguments = (self.study, self._selection, require_annotations(self.study))
+        return scoring.compare_methods(*arguments) if cams else scoring.score_maps(*arguments).methods
+
+    def sweep(self) -> dict[str, dict[int, Score]]:
+        """Scores by the number of `components`, and by the number of `neurons`."""
+        return scoring.sweep(self.study, self._selection, require_annotations(self.study))
+
+    def shortcuts(self) -> list[evidence.Evidence]:
+        """Every concept with the evidence for its being a shortcut, the likeliest first."""
+        return self._evidence().ranking
+
+    def removal(self, concept: int) -> evidence.Removal:
+        """Does it matter? What removing it does to the class, beside a control of equal area."""
+        return self._evidence().of(self._checked(concept)).removal
+
+    def affected(self, concept: int) -> list[dict[str, object]]:
+        """A row for each photo that has the concept, in this class and in others."""
+        name = self.notes().name(self._checked(concept))
+        return evidence.affected_rows(self.result, self._evidence().of(concept), name)
+
+    def contrast(self, other: "ClassConcepts") -> comparing.Contrast:
+        """What tells this class (side 0) from another of the same study (side 1)."""
+        if other.study.id != self.study.id:
+            raise FieldmarksError(
+                "Both classes must come from one study. To compare two models, use `changes`."
+            )
+        groupings = (self.result.grouping, other.result.grouping)
+        return comparing.contrast(self.study, self._selection, other._selection, *groupings)
+
+    def changes(self, later: "ClassConcepts") -> comparing.Change:
+        """The concepts that another model, on the same photos, has kept, lost and gained."""
+        return comparing.concept_change(self.result, later.result)
+
+    def explain(self, photo: str | Path) -> comparing.PhotoMatch:
+        """A photo's components among these concepts. It is a file of the study, or the path of a new one."""
+        return comparing.match_photo(self.study, self.result, self._file(photo))
+
+    def explain_prediction(self, photo: str | Path) -> tuple[comparing.PhotoMatch, comparing.PhotoMatch]:
+        """Why it was misclassified: `explain` for this class, and for the class that the model predicts."""
+        file, own = self._file(photo), self.explain(photo)
+        rival = comparing.rival_selection(
+            self.study, self._selection, file, own.components.summary.predictions[0][0]
+        )
+        return own, comparing.match_photo(
+            self.study, findings(self.study, rival, grouping_for(rival.recipe)), file
+        )
+
+    def notes(self) -> notes.ClassNotes:
+        return notes.class_notes(self.study, self.result)
+
+    def note(
+        self,
+        concept: int,
+        *,
+        name: str | None = None,
+        verdict: notes.Verdict | None = None,
+        text: str | None = None,
+    ) -> None:
+        """Name a concept, mark it `valid` or `spurious`, or write on it. What is left out stays as it was."""
+        old = self.notes().by_concept.get(self._checked(concept))
+        name, text = (
+            (old.name if old else "") if name is None else name,
+            (old.text if old else "") if text is None else text,
+        )
+        verdict = verdict or (old.verdict if old else None)
+        notes.save_note(self.study, self.result, concept, name=name, verdict=verdict, text=text, replaces=old)
+
+    def report(self, path: str | Path) -> None:
+        """Write one self-contained HTML file."""
+        parts = report_parts(self.study, self._selection, self.result.grouping, self.study.record.annotations)
+        write_atomically(Path(path), render_report(self.study, self.result, parts).encode())
+
+    def _scores(self) -> scoring.ComponentScores:
+        return scoring.score_components(self.study, self._selection, require_annotations(self.study))
+
+    def _evidence(self) -> evidence.Shortcuts:
+        return evidence.shortcuts(
+            self.study, self._selection, self.result.grouping, self.study.record.annotations
+        )
+
+    def _checked(self, concept: int) -> int:
+        if not 0 <= concept < len(self.concepts):
+            raise FieldmarksError(
+                f"There is no concept {concept}; the class has {len(self.concepts)}, numbered from 0."
+            )
+        return concept
+
+    def _file(self, photo: str | Path) -> str:
+        if str(photo) in self.study.catalogue.labels:
+            return str(photo)
+        if not Path(photo).is_file():
+            raise FieldmarksError(f"{photo} is neither a photo of the study nor a file.")
+        return add_photo(self.study, Path(photo).read_bytes())

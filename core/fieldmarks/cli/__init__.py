@@ -1,0 +1,38 @@
+"""The `fieldmarks` command. Nothing heavy is imported before the arguments are read."""
+
+import json
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+
+from fieldmarks.cli.arguments import parse
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parse(sys.argv[1:] if argv is None else argv)
+
+    from fieldmarks.cli.progress import ProgressLine
+    from fieldmarks.jobs.failures import describe_failure
+
+    try:
+        if arguments.command == "app":
+            from fieldmarks.cli.serve import serve
+
+            return serve(arguments)
+
+        from fieldmarks.cli import commands
+
+        with redirect_stdout(sys.stderr):  # whatever a library or a user's factory prints
+            outcome = commands.COMMANDS[arguments.command](arguments)
+    except KeyboardInterrupt:
+        print("Stopped. Finished images are kept.", file=sys.stderr)
+        return 130
+    except Exception as error:
+        if (message := describe_failure(error)) is None:
+            raise
+        ProgressLine.clear()
+        print(f"fieldmarks: {message}", file=sys.stderr)
+        return 1
+    ProgressLine.clear()
+    print(json.dumps(outcome.data, allow_nan=False) if arguments.json else outcome.text)
+    return outcome.status

@@ -1,0 +1,308 @@
+"""What each command does, and what it prints."""
+
+import re
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fieldmarks import api
+from fieldmarks.annotations import summarise
+from fieldmarks.basis.settings import PRESETS
+from fieldmarks.cli.progress import ProgressLine
+from fieldmarks.errors import FieldmarksError
+from fieldmarks.models.outputs import find_class
+from fieldmarks.storage.files import digest, write_atomically
+from fieldmarks.storage.store import Store
+from fieldmarks.tables import write_csv
+from fieldmarks.workflow.features import coverage, require_annotations
+from fieldmarks.workflow.opening import absolute
+from fieldmarks.workflow.scoring import MethodScore, score_rows
+from fieldmarks.workflow.survey import UnreadableClassError, class_summary
+
+_PREPROCESSING = ("fit", "size", "crop_fraction", "mean", "std", "interpolation")
+_DISCOVERY = ("target", "limit", "recipe", "rules", "neurons", "components", "eps", "min_size")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    data: Any  # for --json
+    text: str
+    status: int = 0
+
+
+def discover(arguments: Namespace) -> Outcome:
+    study = _study(arguments)
+    labels = (
+        study.labels
+        if arguments.all
+        else list(dict.fromkeys(find_class(name, study.labels) for name in arguments.labels))
+    )
+    many = arguments.all or len(labels) > 1
+    if many and arguments.target is not None:
+        raise FieldmarksError(
+            "--target goes with one class. With several, each is explained for its own output."
+        )
+    results, texts, failed = {}, [], False
+    with api.workers(arguments.workers, dask=arguments.dask):
+        for label, folder in zip(labels, _folder_names(labels), strict=True):
+            try:
+                found = _concepts(study, label, arguments)
+            except UnreadableClassError as error:  # the other classes go on
+                if not many:
+                    raise
+                failed = True
+                _say(str(error))
+                continue
+            if arguments.out:
+                found.export(Path(arguments.out, folder if many else ""))
+            results[label] = found.as_dict()
+            texts.append(_concept_table(found, results[label]))
+    return Outcome(results if many else results[labels[0]], "\n\n".join(texts), int(failed))
+
+
+def check(arguments: Namespace) -> Outcome:
+    if arguments.demo:
+        result = _study(arguments).check()
+    else:
+        result = api.check_model(arguments.model, arguments.images, **_model_options(arguments))
+    data = {
+        "verdict": result.verdict,
+        "summary": result.headline,
+        "checks": [asdict(found) for found in result.findings],
+    }
+    return Outcome(
+        data,
+        f"{result.headline}\n" + _table((found.status, found.name, found.text) for found in result.findings),
+    )
+
+
+def annotations(arguments: Namespace) -> Outcome:
+    data = summarise(api.read_annotations(absolute(arguments.path)))
+    rows = [
+        ("feature", "images", "pixels"),
+        *((name, *counts.values()) for name, counts in data["features"].items()),
+    ]
+    return Outcome(
+        data, "\n".join([f"{data['format']}, {data['images']} images", _table(rows), *data["skipped"]])
+    )
+
+
+def score(arguments: Namespace) -> Outcome:
+    study = _study(arguments)
+    matching = coverage(study.study, require_annotations(study.study))
+    if matching.ambiguous or matching.missing:
+        _say(
+            f"Not used: {len(matching.missing)} annotated images have no photo, and {len(matching.ambiguous)} could mean several."
+        )
+    found = _concepts(study, arguments.label, arguments)
+    own, matrix = found.score(), found.matrix()
+    methods = {
+        **(found.compare_methods() if arguments.compare else {}),
+        "DCNE": MethodScore(found.labels.shape[1], own),
+    }
+    sweeps = found.sweep() if arguments.sweep else {}
+    if arguments.csv:
+        write_atomically(Path(arguments.csv), write_csv(score_rows(methods)).encode())
+    data = {
+        **asdict(own),
+        "unused": own.unused,
+        "matrix": {
+            "features": matrix.features,
+            "iou": np.where(np.isnan(matrix.iou), None, matrix.iou).tolist(),  # type: ignore[call-overload]
+            "suggested_names": [matrix.suggested_name(concept) for concept in range(len(matrix.iou))],
+            "splits": matrix.splits,
+            "joins": matrix.joins,
+        },
+        "methods": {name: {"maps": method.maps, **asdict(method.score)} for name, method in methods.items()},
+        "sweeps": {
+            name: {value: asdict(result.iou) for value, result in scores.items()}
+            for name, scores in sweeps.items()
+        },
+        "unmatched": {"missing": matching.missing, "ambiguous": matching.ambiguous},
+    }
+    features = (
+        (name, f"{one.iou:.3f}", f"{one.chance:.3f}", one.images) for name, one in own.features.items()
+    )
+    tables = [
+        _table([("feature", "IoU (95% interval)", "chance", "photos"), *features]),
+        _table(
+            [
+                ("concept", "sits on"),
+                *((n + 1, matrix.suggested_name(n) or "–") for n in range(len(matrix.iou))),
+            ]
+        ),
+        _table(
+            [
+                ("method", "maps", "IoU"),
+                *((name, one.maps, f"{one.score.iou:.3f}") for name, one in methods.items()),
+            ]
+        ),
+        *(
+            _table([(name, "IoU"), *((n, f"{one.iou:.3f}") for n, one in scores.items())])
+            for name, scores in sweeps.items()
+        ),
+    ]
+    unused = [f"The model seems not to use: {', '.join(own.unused)}."] if own.unused else []
+    return Outcome(data, "\n\n".join([*tables, *unused]))
+
+
+def basis(arguments: Namespace) -> Outcome:
+    changes = {"seed": arguments.seed, "max_epochs": arguments.epochs}
+    settings = replace(
+        PRESETS[arguments.preset], **{name: value for name, value in changes.items() if value is not None}
+    )
+    study = _study(arguments)
+    if arguments.load:
+        learned = study.import_basis(arguments.load)
+    else:
+        learned = study.learn_bases(
+            layer=arguments.layer, settings=settings, limit=arguments.limit, trials=arguments.search
+        )
+    bases, scores = learned.bases, learned.labelling().scores if study.study.record.annotations else {}
+    usage = {kind: learned.detectors(kind) for kind in bases.kinds}
+    if arguments.out:
+        learned.export(arguments.out)
+    data = {
+        "layer": bases.layer,
+        "detectors": bases.detectors,
+        "settings": bases.plan and asdict(bases.plan.settings),
+        "usage": {
+            kind: {"dead": len(found.dead), "explained": found.explained} for kind, found in usage.items()
+        },
+        "scores": {
+            kind: {"s1": one.s1, "s2": one.s2, "s3": one.s3, "categories": one.by_category}
+            for kind, one in scores.items()
+        },
+    }
+    rows: list[Sequence[object]] = [
+        ("basis", "dead", "patches explained", *(("S1", "S2", "S3") if scores else ()))
+    ]
+    for kind, found in usage.items():
+        figures = (f"{one.s1:.2f}", f"{one.s2:.2f}", f"{one.s3:.4f}") if (one := scores.get(kind)) else ()
+        rows.append((kind, len(found.dead), f"{found.explained:.0%}", *figures))
+    return Outcome(data, f"{bases.detectors} detectors in {bases.layer}\n{_table(rows)}")
+
+
+def report(arguments: Namespace) -> Outcome:
+    _concepts(_study(arguments), arguments.label, arguments).report(arguments.out)
+    return Outcome({"file": arguments.out}, f"Wrote {arguments.out}")
+
+
+def export(arguments: Namespace) -> Outcome:
+    study = _study(arguments)
+    study.classes()
+    study.check()
+    study.export(arguments.out)
+    return Outcome({"file": arguments.out}, f"Wrote {arguments.out}")
+
+
+def import_(arguments: Namespace) -> Outcome:
+    study = api.import_study(arguments.path).study
+    return Outcome(
+        {"study": study.id}, f"“{study.record.title}” is now in the dashboard. Run `fieldmarks` to open it."
+    )
+
+
+def cache(arguments: Namespace) -> Outcome:
+    store, keep = Store(), 0 if arguments.clear else arguments.keep
+    if keep is not None and not 0 <= keep < float("inf"):
+        raise FieldmarksError(f"--keep takes a size in GB from 0 up, not {keep}.")
+    freed = 0 if keep is None else store.free(keep=int(keep * 1e9))
+    usage = store.usage()
+    data = {
+        "folder": str(store.folder),
+        "bytes": usage.total,
+        "limit": usage.limit,
+        "freed": freed,
+        "kinds": usage.bytes_by_kind,
+    }
+    lines = [f"{store.folder}: {usage.total / 1e6:,.1f} MB of {usage.limit / 1e9:g} GB"]
+    lines += [_table((kind, f"{size / 1e6:,.1f} MB") for kind, size in sorted(usage.bytes_by_kind.items()))]
+    return Outcome(data, "\n".join([*lines, f"Freed {freed / 1e6:,.1f} MB." if freed else ""]).strip())
+
+
+COMMANDS: dict[str, Callable[[Namespace], Outcome]] = {
+    command.__name__.rstrip("_"): command
+    for command in (discover, check, annotations, score, basis, report, export, import_, cache)
+}
+
+
+def _model_options(arguments: Namespace) -> dict[str, Any]:
+    names = ("weights", "class_names", "device", *_PREPROCESSING)
+    return {"progress": ProgressLine(), **{name: getattr(arguments, name) for name in names}}
+
+
+def _study(arguments: Namespace) -> api.OpenStudy:
+    if arguments.demo:
+        for name in ("model", "weights", "images", "class_names", *_PREPROCESSING):
+            if getattr(arguments, name) is not None:
+                raise FieldmarksError(
+                    f"--demo brings its own model and photos, so --{name.replace('_', '-')} doesn't go with it."
+                )
+        study = api.open_demo(
+            retrained=arguments.demo == "retrained", device=arguments.device, progress=ProgressLine()
+        )
+    elif arguments.images is None:
+        raise FieldmarksError("Give --model and --images, or --demo.")
+    else:
+        study = api.open_study(arguments.model, arguments.images, **_model_options(arguments))
+    if arguments.annotations:
+        study.annotate(arguments.annotations)
+    return study
+
+
+def _concepts(study: api.OpenStudy, label: str, arguments: Namespace) -> api.ClassConcepts:
+    found = study.discover(label, **{name: getattr(arguments, name) for name in _DISCOVERY})
+    selection = found.result.run.selection
+    if (
+        arguments.target is None
+        and (target := class_summary(study.study, selection.label).target)
+        and target.is_guess
+    ):
+        output = study.study.record.outputs.names[selection.target]
+        _say(f"{selection.label} is explained for “{output}”: {target.why}. --target chooses another output.")
+    for problem in found.result.run.skipped.values():
+        _say(f"Skipped: {problem}")
+    return found
+
+
+def _concept_table(found: api.ClassConcepts, data: dict[str, Any]) -> str:
+    output = found.study.record.outputs.names[data["target"]]
+    heading = f"{data['class']}: {len(found.concepts)} concepts in {len(found.files)} photos, for the output “{output}”"
+    rows = [
+        (
+            one["name"],
+            f"{one['share']:.0%}",
+            f"{one['prevalence']:.0%}",
+            f"{one['stability']:.2f}",
+            one["exemplars"][0]["file"],
+        )
+        for one in data["concepts"]
+    ]
+    return f"{heading}\n{data['why_none'] or _table([('', 'relevance', 'photos', 'stability', 'best example'), *rows])}"
+
+
+def _folder_names(labels: list[str]) -> list[str]:
+    """Safe on any system, and distinct even where letter case is ignored."""
+    names = [re.sub(r"[^\w.\- ]", "_", label)[:60].strip(". ") for label in labels]
+    folded = [name.casefold() for name in names]
+    return [
+        name if name == label and folded.count(name.casefold()) == 1 else f"{name}-{digest(label)[:6]}"
+        for name, label in zip(names, labels, strict=True)
+    ]
+
+
+def _table(rows: Iterable[Sequence[object]]) -> str:
+    cells = [["".join(c if c.isprintable() else " " for c in str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def _say(text: str) -> None:
+    ProgressLine.clear()
+    print(text, file=sys.stderr)

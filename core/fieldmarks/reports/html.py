@@ -1,0 +1,153 @@
+"""One self-contained HTML file about a class."""
+
+import shlex
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from datetime import date
+from importlib.metadata import version
+from typing import Any
+
+import jinja2
+
+from fieldmarks.concepts.recipe import RECIPES, Grouping, recipe_name
+from fieldmarks.drawing import concept_colour, data_url, spotlight
+from fieldmarks.models.outputs import readable
+from fieldmarks.models.spec import DEMO
+from fieldmarks.workflow.checking import ModelCheck, check_study
+from fieldmarks.workflow.concepts import Findings, findings
+from fieldmarks.workflow.discovery import Selection, component_pixels
+from fieldmarks.workflow.evidence import Shortcuts, shortcuts
+from fieldmarks.workflow.notes import class_notes
+from fieldmarks.workflow.photos import picture
+from fieldmarks.workflow.scoring import ComponentScores, NoFeaturesError, score_components
+from fieldmarks.workflow.session import if_stored, task
+from fieldmarks.workflow.study import Study
+
+EXEMPLARS, PICTURED_CONCEPTS = 6, 40
+_TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("fieldmarks.reports", ""), autoescape=True)
+_TEMPLATES.filters["percent"] = "{:.0%}".format
+
+
+@dataclass(frozen=True)
+class Parts:
+    evidence: Shortcuts | None
+    scores: ComponentScores | None
+    check: ModelCheck | None
+
+
+@task("Prepare the report on {selection.label}")
+def report_parts(study: Study, selection: Selection, grouping: Grouping, source: str | None) -> Parts:
+    return _parts(study, selection, grouping, source, lambda function, *arguments: function(*arguments))
+
+
+def stored_parts(study: Study, selection: Selection, grouping: Grouping, source: str | None) -> Parts:
+    """For a session that can't compute: the report then says what it lacks."""
+    return _parts(study, selection, grouping, source, if_stored)
+
+
+def _parts(
+    study: Study, selection: Selection, grouping: Grouping, source: str | None, call: Callable[..., Any]
+) -> Parts:
+    findings(study, selection, grouping)
+    scores = None
+    with suppress(NoFeaturesError):
+        scores = call(score_components, study, selection, source) if source else None
+    return Parts(call(shortcuts, study, selection, grouping, source), scores, call(check_study, study))
+
+
+def render_report(study: Study, result: Findings, parts: Parts) -> str:
+    run, notes = result.run, class_notes(study, result)
+
+    def pictures(concept: int) -> list[dict[str, str]]:
+        shown = []
+        for image, _ in result.found.concepts[concept].exemplars[
+            : EXEMPLARS if concept < PICTURED_CONCEPTS else 0
+        ]:
+            file = run.files[image]
+            heat = result.found.regions(component_pixels(study, run, file), concept, image)
+            shown.append(
+                {
+                    "file": file,
+                    "url": data_url(
+                        spotlight(picture(study, file), heat, concept_colour(concept), zoom=True)
+                    ),
+                }
+            )
+        return shown
+
+    concepts = [
+        {
+            "name": notes.name(number),
+            "note": notes.by_concept.get(number),
+            "colour": concept_colour(number),
+            "facts": concept,
+            "evidence": parts.evidence and parts.evidence.of(number),
+            "pictures": pictures(number),
+        }
+        for number, concept in enumerate(result.found.concepts)
+    ]
+    return _TEMPLATES.get_template("report.html").render(
+        title=readable(run.selection.label),
+        study=study.record,
+        output=study.record.outputs.names[run.selection.target],
+        result=result,
+        concepts=concepts,
+        unmatched=notes.unmatched,
+        parts=parts,
+        matrix=parts.scores and parts.scores.matrix(run, result.found),
+        settings={
+            **asdict(study.record.preprocessing),
+            **asdict(run.selection.recipe),
+            "eps": result.found.eps,
+            "min_size": result.found.min_size,
+        },
+        command=reproducing_command(study, result),
+        version=version("fieldmarks"),
+        today=date.today(),
+    )
+
+
+def reproducing_command(study: Study, result: Findings) -> str | None:
+    record, selection = study.record, result.run.selection
+    if not study.has_model:
+        return None
+    options: dict[str, Any] = {}
+    if record.model.architecture != DEMO:
+        seen = record.preprocessing
+        options = {
+            "model": record.model.architecture,
+            "weights": record.model.weights,
+            "images": record.images,
+        }
+        options |= {
+            **asdict(seen),
+            "mean": ",".join(map(str, seen.mean)),
+            "std": ",".join(map(str, seen.std)),
+        }
+    name = recipe_name(selection.recipe)
+    options |= {"annotations": record.annotations, "class": selection.label, "target": selection.target}
+    options |= {
+        "limit": selection.limit,
+        "recipe": name,
+        "eps": result.grouping.eps,
+        "min_size": result.grouping.min_size,
+    }
+    options |= {
+        key: value
+        for key, value in asdict(selection.recipe).items()
+        if value != getattr(RECIPES[name][0], key)
+    }
+    words = [
+        f"--{key.replace('_', '-')}={shlex.quote(str(value))}"
+        for key, value in options.items()
+        if value is not None
+    ]
+    if record.model.architecture == DEMO:
+        words.insert(
+            0,
+            "--demo retrained"
+            if "retrained" in (record.model.weights or "").rpartition("/")[2]
+            else "--demo",
+        )
+    return " ".join(["fieldmarks report", *words, "--out report.html"])

@@ -1,0 +1,135 @@
+"""The URL holds the selection, so that a reload or a colleague gets the same view."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NoReturn, TypeVar
+from urllib.parse import urlencode
+
+import streamlit as st
+
+from fieldmarks.errors import FieldmarksError
+
+Option = TypeVar("Option")
+Number = TypeVar("Number", int, float)
+
+PAGES = {
+    "studies": "Studies",
+    "classes": "Classes",
+    "concepts": "Concepts",
+    "image": "Photo",
+    "compare": "Compare",
+    "scores": "Scores",
+    "basis": "Basis",
+    "check": "Model check",
+    "jobs": "Jobs",
+}
+# What stays selected from page to page.
+KEPT = ("study", "class", "target", "photos", "recipe", "rules", "neurons", "components", "eps", "min_size")
+
+
+def script(page: str) -> str:
+    return f"pages/{page}.py"
+
+
+@dataclass(frozen=True)
+class Link:
+    page: str
+    parameters: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def href(self) -> str:
+        return f"{self.page}?{urlencode(self.parameters)}"
+
+    def follow(self) -> NoReturn:
+        st.switch_page(script(self.page), query_params=self.parameters)
+
+    def show(self, label: str, icon: str | None = None) -> None:
+        st.page_link(
+            script(self.page), label=label, icon=icon and f":material/{icon}:", query_params=self.parameters
+        )
+
+
+def link(page: str, *keep: str, **changes: object) -> Link:
+    """To a page, with the current study and class, the parameters named in `keep`, and these changes."""
+    values = {name: st.query_params.get(name) for name in (*KEPT, *keep)} | changes
+    return Link(page, {name: str(value) for name, value in values.items() if value is not None})
+
+
+def class_link(page: str, label: str, **changes: object) -> Link:
+    """To another class of the current study, as it was last explored."""
+    return link(page, **{**dict.fromkeys(KEPT[1:]), "class": label, **changes})
+
+
+def change(**values: object) -> None:
+    for name, value in values.items():
+        if value is None:
+            st.query_params.pop(name, None)
+        elif st.query_params.get(name) != str(value):
+            st.query_params[name] = str(value)
+
+
+def number(name: str, kind: type[Number]) -> Number | None:
+    if (text := st.query_params.get(name)) is None:
+        return None
+    try:
+        if math.isfinite(value := kind(text)):
+            return value
+    except (ValueError, OverflowError):
+        pass
+    raise FieldmarksError(f"This link is damaged: its {name} is {text!r}, which is not a number.")
+
+
+def position(name: str, length: int) -> int | None:
+    """A number from the URL, if it is a position in a list of this length."""
+    value = number(name, int)
+    return value if value is not None and 0 <= value < length else None
+
+
+def bound(name: str, value: object, *, resets: tuple[str, ...] = ()) -> dict[str, Any]:
+    """Arguments for a widget that shows this value and writes its changes to the URL."""
+    key = f"url:{name}"
+    st.session_state[key] = value
+    return {"key": key, "on_change": lambda: change(**{**dict.fromkeys(resets), name: st.session_state[key]})}
+
+
+def choose(
+    name: str,
+    label: str,
+    options: Mapping[str, str],
+    *,
+    default: str | None = None,
+    resets: tuple[str, ...] = (),
+    widget: Callable[..., Any] = st.selectbox,
+    **arguments: Any,
+) -> str:
+    """One of the keys of `options`, whose values are what the widget shows."""
+    asked = st.query_params.get(name)
+    value = asked if asked is not None and asked in options else default or next(iter(options))
+    widget(label, list(options), format_func=options.get, **bound(name, value, resets=resets), **arguments)
+    return value
+
+
+def views(
+    options: Mapping[str, str],
+    *,
+    name: str = "view",
+    default: str | None = None,
+    resets: tuple[str, ...] = (),
+) -> str:
+    """A row of tabs. Their labels are read as Markdown, so they hold no user's words."""
+    look = {"widget": st.segmented_control, "required": True, "label_visibility": "collapsed"}
+    return choose(name, name.title(), options, default=default, resets=resets, **look)
+
+
+def paged(items: list[Option], size: int) -> list[Option]:
+    """The items of the page that the URL names, under a control for turning it."""
+    pages = math.ceil(len(items) / size)
+    if pages <= 1:
+        return items
+    labels = {
+        str(n + 1): f"{n * size + 1:,}–{min(len(items), (n + 1) * size):,} of {len(items):,}"
+        for n in range(pages)
+    }
+    start = (int(choose("page", "Page", labels, label_visibility="collapsed", width=220)) - 1) * size
+    return items[start : start + size]

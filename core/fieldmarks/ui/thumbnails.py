@@ -1,0 +1,79 @@
+"""Pictures for tiles, as data URLs that are drawn once for all sessions."""
+
+from collections.abc import Callable, Hashable
+from functools import lru_cache
+
+import numpy as np
+from PIL import Image
+
+from fieldmarks.drawing import THUMBNAIL, concept_colour, data_url, spotlight
+from fieldmarks.errors import FieldmarksError
+from fieldmarks.ui import links
+from fieldmarks.ui.gallery import Tile
+from fieldmarks.workflow.concepts import Findings
+from fieldmarks.workflow.discovery import component_pixels
+from fieldmarks.workflow.photos import picture
+from fieldmarks.workflow.study import Study
+
+BLANK = data_url(Image.new("RGBA", (1, 1)))
+
+
+@lru_cache(4000)
+def _slot(_key: Hashable) -> list[str]:
+    return []
+
+
+def drawn(study: Study, file: str, how: Hashable, draw: Callable[[Image.Image], Image.Image]) -> str:
+    """`how` tells this drawing of the photo from others. A photo that can't be read is left blank."""
+    try:
+        slot = _slot((study.id, study.photos_key([file]), how))
+        if not slot:
+            slot.append(data_url(draw(picture(study, file))))
+    except FieldmarksError:
+        return BLANK
+    return slot[0]
+
+
+def plain(study: Study, file: str) -> str:
+    return drawn(study, file, None, lambda photo: photo.resize((THUMBNAIL, THUMBNAIL)))
+
+
+def lit(
+    study: Study,
+    file: str,
+    heat: np.ndarray,
+    colour: str,
+    *,
+    zoom: bool = False,
+    mask: np.ndarray | None = None,
+) -> str:
+    how = (hash(heat.tobytes()), colour, zoom, mask is not None and hash(mask.tobytes()))
+    return drawn(study, file, how, lambda photo: spotlight(photo, heat, colour, zoom=zoom, mask=mask))
+
+
+def concept_tiles(
+    study: Study, result: Findings, concept: int, shown: slice, link: links.Link | None = None
+) -> list[Tile]:
+    """The concept in its most typical photos. Each opens that photo, unless another `link` is given."""
+    run, colour = result.run, concept_colour(concept)
+
+    def tile(image: int, component: int) -> Tile:
+        file = files[image]
+
+        def draw(photo: Image.Image) -> Image.Image:
+            return spotlight(
+                photo,
+                result.found.regions(component_pixels(study, run, file), concept, image),
+                colour,
+                zoom=True,
+            )
+
+        how = (run.key, colour, tuple(result.found.labels[image] == concept))
+        is_wrong = run.images[file].predictions[0][0] != run.selection.target
+        target = link or links.link("image", file=file, component=component)
+        return Tile(
+            drawn(study, file, how, draw), target, hint=file, badge="misclassified" if is_wrong else ""
+        )
+
+    files = run.files
+    return [tile(*exemplar) for exemplar in result.found.concepts[concept].exemplars[shown]]

@@ -1,0 +1,91 @@
+"""All of a class's components in one scatter, beside the settings that group them."""
+
+import numpy as np
+import plotly.graph_objects as go
+import streamlit as st
+
+from fieldmarks.drawing import concept_colour
+from fieldmarks.ui import charts, links, text, thumbnails
+from fieldmarks.ui.gallery import Tile, gallery
+from fieldmarks.ui.views.class_settings import grouping_controls
+from fieldmarks.ui.waiting import need
+from fieldmarks.workflow.concepts import Findings, layout
+from fieldmarks.workflow.notes import ClassNotes, class_notes
+from fieldmarks.workflow.study import Study
+
+SHOWN_CONCEPTS = 20
+
+
+def component_map(study: Study, result: Findings) -> None:
+    notes = class_notes(study, result)
+    plot, settings = st.columns([2.6, 1], gap="medium")
+    with settings:
+        grouping_controls(study, result)
+        _k_distances(result)
+    with plot:
+        grouped = f"{text.count(len(result.found.concepts), 'concept')} hold {(result.found.labels >= 0).mean():.0%} of them."
+        text.hint(
+            "Each point is a ",
+            text.term("component"),
+            f" of one photo; alike ones lie together. {grouped} Click a point to open its photo.",
+        )
+        if result.found.why_none:
+            text.callout(result.found.why_none)
+        with st.spinner("Laying out the components"):
+            places = layout(study, result)
+        if point := charts.clicked(_scatter(result, notes, places), key="components", height=440, zoom=True):
+            links.link("image", file=result.run.files[point[0]], component=point[1]).follow()
+    tiles = []
+    for concept in range(min(SHOWN_CONCEPTS, len(result.found.concepts))):
+        (best,) = need(thumbnails.concept_tiles, study, result, concept, slice(1))
+        share = f"{result.found.concepts[concept].share:.0%} of the relevance"
+        tiles.append(Tile(best.picture, links.link("concepts", concept=concept), notes.name(concept), share))
+    gallery(tiles, key="legend", width=115)
+
+
+def _scatter(result: Findings, notes: ClassNotes, places: np.ndarray) -> go.Figure:
+    labels, files = result.found.labels, result.run.files
+    places, shares, figure = places.reshape(*labels.shape, 2), result.run.stacked("shares"), go.Figure()
+    for concept in np.unique(labels).tolist():
+        members = (labels == concept) & (shares > 0)
+        name = charts.label(notes.name(concept) if concept >= 0 else "No concept")
+        points = np.argwhere(members).tolist()
+        figure.add_scatter(
+            x=places[members][:, 0],
+            y=places[members][:, 1],
+            name=name,
+            mode="markers",
+            customdata=points,
+            hovertext=[
+                f"{name}<br>{charts.label(files[image].rpartition('/')[2], 60)}" for image, _ in points
+            ],
+            hoverinfo="text",
+            marker={
+                "color": concept_colour(concept),
+                "size": 5 + 14 * np.sqrt(shares[members]),
+                "opacity": 0.85 if concept >= 0 else 0.35,
+                "line_width": 0,
+            },
+        )
+    return figure.update_xaxes(visible=False).update_yaxes(visible=False)
+
+
+def _k_distances(result: Findings) -> None:
+    distances = np.sort(result.found.k_distances[np.isfinite(result.found.k_distances)])
+    if not len(distances):
+        return
+    figure = go.Figure(
+        go.Scatter(
+            y=distances, mode="lines", line_color=charts.ACCENT, hovertemplate="%{y:.3f}<extra></extra>"
+        )
+    )
+    figure.add_hline(
+        result.found.eps,
+        line={"color": "#E69F00", "dash": "dash"},
+        annotation_text="eps",
+        annotation_position="top left",
+    )
+    charts.show(
+        figure.update_xaxes(visible=False).update_yaxes(automargin=True), key="k-distances", height=150
+    )
+    text.hint("The k-distance plot: the eps at which each component starts a concept.")

@@ -1,0 +1,42 @@
+"""One concept: all its photos, whether it matters, and the neurons and detectors behind it."""
+
+import streamlit as st
+
+from fieldmarks.ui import links, text, thumbnails
+from fieldmarks.ui.gallery import gallery
+from fieldmarks.ui.views import detectors, evidence
+from fieldmarks.ui.views.concept_rows import concept_facts, concept_title, note_button
+from fieldmarks.ui.waiting import need, wait
+from fieldmarks.workflow.concepts import Findings
+from fieldmarks.workflow.evidence import shortcuts
+from fieldmarks.workflow.notes import class_notes
+from fieldmarks.workflow.study import Study
+
+PAGE_SIZE = 32
+
+
+def concept_detail(study: Study, result: Findings, concept: int) -> None:
+    notes, facts, run = class_notes(study, result), result.found.concepts[concept], result.run
+    with st.container(horizontal=True, vertical_alignment="center"):
+        concept_title(notes, concept, level=2)
+        note_button(study, result, notes, concept)
+        links.link("concepts").show("All concepts", "arrow_back")
+    concept_facts(result, concept)
+    if (note := notes.by_concept.get(concept)) and note.text:
+        text.callout(note.text)
+    shown = links.paged(list(range(len(facts.exemplars))), PAGE_SIZE)
+    gallery(
+        need(thumbnails.concept_tiles, study, result, concept, slice(shown[0], shown[-1] + 1)),
+        key="members",
+        columns=8,
+    )
+    neurons = (
+        f"{layer} · {channel}" for layer, channel in (run.neurons[position] for position in facts.neurons)
+    )
+    text.hint("Its main ", text.term("neuron", "neurons"), ": ", ",  ".join(neurons))
+
+    text.heading("Does it matter?")
+    arguments = (study, run.selection, result.grouping, study.record.annotations)
+    if found := wait(shortcuts, *arguments, button="Test by removing it"):
+        evidence.details(study, result, notes, found.of(concept))
+    detectors.behind_concept(study, result, concept)

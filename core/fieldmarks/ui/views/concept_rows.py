@@ -1,0 +1,184 @@
+"""A class's concepts as rows of pictures, and the user's notes on them."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from fieldmarks.drawing import concept_colour
+from fieldmarks.errors import EditConflictError
+from fieldmarks.ui import links, text, thumbnails
+from fieldmarks.ui.gallery import gallery
+from fieldmarks.ui.waiting import may_change, need
+from fieldmarks.workflow.concepts import Findings
+from fieldmarks.workflow.evidence import shortcuts
+from fieldmarks.workflow.notes import (
+    MAX_NAME,
+    MAX_TEXT,
+    ClassNotes,
+    Note,
+    class_notes,
+    delete_note,
+    move_note,
+    save_note,
+)
+from fieldmarks.workflow.session import if_stored
+from fieldmarks.workflow.study import Study
+
+EXEMPLARS, ROWS = 6, 12
+SHAKY = 0.5
+
+
+def concept_title(notes: ClassNotes, concept: int, *tags: text.Html, level: int = 3) -> None:
+    note = notes.by_concept.get(concept)
+    verdict = (
+        [text.tag(note.verdict, "good" if note.verdict == "valid" else "bad")]
+        if note and note.verdict
+        else []
+    )
+    text.heading(text.dot(concept_colour(concept)), notes.name(concept), " ", *verdict, *tags, level=level)
+
+
+def concept_row(
+    study: Study,
+    result: Findings,
+    concept: int,
+    about: Callable[[], None],
+    *,
+    key: str,
+    link: links.Link | None = None,
+) -> None:
+    with st.container(border=True):
+        words, pictures = st.columns([1, 3.3], gap="small")
+        with words.container(gap="xsmall"):
+            about()
+        with pictures:
+            gallery(
+                need(thumbnails.concept_tiles, study, result, concept, slice(EXEMPLARS), link),
+                key=key,
+                columns=EXEMPLARS,
+            )
+
+
+def concept_facts(result: Findings, concept: int) -> None:
+    facts = result.found.concepts[concept]
+    shaky = [" ", text.tag("shaky", "warning")] if facts.stability < SHAKY else []
+    text.hint(
+        f"{facts.share:.0%} of the ",
+        text.term("relevance"),
+        f"\nin {facts.prevalence:.0%} of the photos · ",
+        text.term("stability"),
+        f" {facts.stability:.2f}",
+        *shaky,
+    )
+
+
+def concept_list(study: Study, result: Findings) -> None:
+    notes = class_notes(study, result)
+    evidence = if_stored(shortcuts, study, result.run.selection, result.grouping, study.record.annotations)
+    if result.found.why_none:
+        text.callout(f"No concepts were found. {result.found.why_none}")
+        with st.container(horizontal=True):
+            links.link("concepts", view="photos").show("See each photo's components", "image")
+            links.link("concepts", view="map").show("Adjust the grouping", "scatter_plot")
+    else:
+        text.hint(
+            "Each row is a ",
+            text.term("concept"),
+            ": what the model relies on, lit up in its most typical photos. The most relevant comes first.",
+        )
+    for concept in links.paged(list(range(len(result.found.concepts))), ROWS):
+
+        def about(concept: int = concept) -> None:
+            flagged = evidence and evidence.of(concept).flagged
+            concept_title(notes, concept, *([text.tag("possible shortcut", "warning")] if flagged else []))
+            concept_facts(result, concept)
+            with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+                note_button(study, result, notes, concept)
+                links.link("concepts", concept=concept).show("Details")
+
+        concept_row(study, result, concept, about, key=f"concept-{concept}")
+    _unmatched(study, result, notes)
+
+
+def note_button(
+    study: Study, result: Findings, notes: ClassNotes, concept: int, suggestion: str = ""
+) -> None:
+    note = notes.by_concept.get(concept)
+    if may_change() and st.button(
+        "Edit" if note else "Name it", key=f"note-{concept}", icon=":material/edit:", size="small"
+    ):
+        st.session_state["note_seen"] = note
+        _note_dialog(study, result, concept, note, suggestion)
+
+
+@st.dialog("Name this concept")
+def _note_dialog(study: Study, result: Findings, concept: int, note: Note | None, suggestion: str) -> None:
+    gallery(thumbnails.concept_tiles(study, result, concept, slice(4)), key="naming", columns=4)
+    with st.form("note", border=False):
+        name = st.text_input("Name", note.name if note else suggestion, MAX_NAME, placeholder="red face")
+        about = "Valid: a real mark of the class. Spurious: something that the model should not rely on."
+        verdict = st.segmented_control(
+            "Verdict",
+            ["valid", "spurious"],
+            default=note.verdict if note else None,
+            format_func=str.title,
+            help=about,
+        )
+        words = st.text_area("Note", note.text if note else "", max_chars=MAX_TEXT)
+        if not st.form_submit_button("Save", type="primary"):
+            return
+    try:
+        save_note(
+            study,
+            result,
+            concept,
+            name=name,
+            verdict=verdict,
+            text=words,
+            replaces=st.session_state["note_seen"],
+        )  # type: ignore[arg-type]
+    except EditConflictError as error:
+        theirs = st.session_state["note_seen"] = class_notes(study, result).by_concept[concept]
+        text.callout(
+            f"{error} Theirs is:\n{theirs.name} {theirs.verdict or ''}\n{theirs.text}\nSave again to replace it with yours.",
+            tone="warning",
+        )
+        return
+    st.rerun()
+
+
+def _unmatched(study: Study, result: Findings, notes: ClassNotes) -> None:
+    if not notes.unmatched:
+        return
+    text.heading("Notes without a concept")
+    text.hint("These were written on concepts that the current grouping doesn't have. They return with them.")
+    free = [concept for concept in range(len(result.found.concepts)) if concept not in notes.by_concept]
+    for note in notes.unmatched:
+        with st.container(border=True, horizontal=True, vertical_alignment="center"):
+            text.say(
+                text.bold(note.name or "Unnamed"),
+                " ",
+                text.tag(note.verdict) if note.verdict else "",
+                note.text and f"\n{note.text}",
+            )
+            if may_change():
+                chosen = st.selectbox(
+                    "Give it to",
+                    free,
+                    None,
+                    notes.name,
+                    key=f"move-{note.id}",
+                    placeholder="Give it to…",
+                    label_visibility="collapsed",
+                    width=180,
+                )
+                if chosen is not None:
+                    move_note(study, result, note, chosen)
+                    st.rerun()
+                with st.popover("Delete"):
+                    st.button(
+                        "Delete this note for good",
+                        key=f"delete-{note.id}",
+                        on_click=delete_note,
+                        args=(study, note),
+                    )

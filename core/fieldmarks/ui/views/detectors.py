@@ -1,0 +1,244 @@
+"""A basis's detectors: the gallery, one in detail, and those behind a class, a photo or a concept."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import streamlit as st
+
+from fieldmarks.drawing import detector_heat, over
+from fieldmarks.errors import EditConflictError
+from fieldmarks.ui import charts, links, text, thumbnails
+from fieldmarks.ui.gallery import Tile, gallery
+from fieldmarks.ui.views.bases import current_basis
+from fieldmarks.ui.waiting import may_change, wait
+from fieldmarks.workflow.bases import exploring
+from fieldmarks.workflow.bases.labelling import Labelling, label_bases
+from fieldmarks.workflow.bases.library import Bases, BasisId, name_detector
+from fieldmarks.workflow.concepts import Findings
+from fieldmarks.workflow.notes import MAX_NAME, class_notes
+from fieldmarks.workflow.session import if_stored
+from fieldmarks.workflow.study import Study
+
+PAGE_SIZE, PATCHES, STRONGEST = 18, 4, 8
+COLOUR = "#F0E442"
+
+
+@dataclass
+class Browser:
+    """One basis, with all that is known of its detectors."""
+
+    study: Study
+    bases: Bases
+    which: BasisId
+    found: exploring.Detectors
+
+    @cached_property
+    def labelling(self) -> Labelling | None:
+        source = self.study.record.annotations
+        return if_stored(label_bases, self.study, self.bases.id, source) if source else None
+
+    def own_name(self, detector: int) -> str:
+        return self.bases.names.get(self.which.kind, {}).get(detector, "")
+
+    def name(self, detector: int) -> str:
+        known = self.own_name(detector) or (
+            self.labelling and self.labelling.label(self.which.kind, detector)
+        )
+        return f"{known} · {detector}" if known else f"Detector {detector}"
+
+    def facts(self, detector: int) -> str:
+        fires = f"fires on {self.found.firing[detector]:.2%} of patches"
+        if self.labelling and (label := self.labelling.label(self.which.kind, detector)):
+            return (
+                f"IoU {self.labelling.scores[self.which.kind].label_iou[detector]:.2f} with {label} · {fires}"
+            )
+        return fires
+
+    def tiles(self, detector: int, count: int) -> list[Tile]:
+        target = links.link("basis", basis=self.which.bases, kind=self.which.kind, detector=detector)
+        regions = list(self.found.regions(detector).items())[:count]
+        return [
+            Tile(thumbnails.lit(self.study, file, detector_heat(distances), COLOUR), target, hint=file)
+            for file, distances in regions
+        ]
+
+    def strip(self, ranked: list[tuple[int, float]], caption: str, *, key: str) -> None:
+        """Each detector by its best patch; `caption` is a format for its figure."""
+        tiles = [
+            replace(tile, title=self.name(detector), caption=caption.format(value))
+            for detector, value in ranked
+            for tile in self.tiles(detector, 1)
+        ]
+        gallery(tiles, key=key, columns=STRONGEST)
+        if not tiles:
+            text.hint("No detector fires there.")
+
+
+def browser(study: Study) -> Browser | None:
+    """None if the study has no basis, or while its patches are being found."""
+    if (current := current_basis(study)) is None:
+        return None
+    found = wait(exploring.detectors, study, current[1])
+    return found and Browser(study, *current, found)
+
+
+def detector_gallery(basis: Browser) -> None:
+    orders = {"iou": "Best match first"} if basis.labelling else {}
+    orders |= {"firing": "Most common first", "named": "Named first", "number": "By number"}
+    with st.container(horizontal=True, vertical_alignment="center"):
+        text.hint(
+            f"{len(basis.found.firing) - len(basis.found.dead):,} live ",
+            text.term("detector", "detectors"),
+            ", each with the patches where it fires most.",
+        )
+        wanted = st.text_input(
+            "Search",
+            placeholder="Search names and labels",
+            label_visibility="collapsed",
+            width=220,
+            **links.bound("search", st.query_params.get("search", ""), resets=("page",)),
+        )
+        order = links.choose(
+            "order", "Order", orders, resets=("page",), label_visibility="collapsed", width=190
+        )
+        keys = {
+            "iou": lambda n: -basis.labelling.scores[basis.which.kind].label_iou[n] if basis.labelling else 0,
+            "firing": lambda n: -basis.found.firing[n],
+            "named": lambda n: not basis.own_name(n),
+            "number": lambda n: n,
+        }
+        live = np.flatnonzero(basis.found.firing > 0).tolist()
+        matching = [
+            n
+            for n in live
+            if (wanted or "").casefold()
+            in f"{basis.name(n)} {basis.facts(n).partition('fires')[0]}".casefold()
+        ]
+        shown = links.paged(sorted(matching, key=keys[order]), PAGE_SIZE)
+    if not shown:
+        text.hint("No detector has that name or label.")
+    with st.grid(3, min_column_width=320):
+        for detector in shown:
+            with st.container(border=True, gap="xsmall"):
+                text.heading(basis.name(detector), level=3)
+                text.hint(basis.facts(detector))
+                gallery(basis.tiles(detector, PATCHES), key=f"detector-{detector}", columns=PATCHES)
+
+
+def detector_detail(basis: Browser, detector: int) -> None:
+    study, names = basis.study, basis.study.record.outputs.names
+    with st.container(horizontal=True, vertical_alignment="center"):
+        text.heading(basis.name(detector))
+        if may_change() and st.button("Name it", icon=":material/edit:", size="small"):
+            st.session_state["name_seen"] = basis.own_name(detector)
+            _name_dialog(basis, detector)
+        links.link("basis", "basis", "kind").show("All detectors", "arrow_back")
+    text.hint(basis.facts(detector))
+    gallery(
+        [replace(tile, link=None) for tile in basis.tiles(detector, exploring.SHOWN_PHOTOS)],
+        key="patches",
+        columns=exploring.SHOWN_PHOTOS,
+    )
+    if (effect := wait(exploring.detector_effect, study, basis.which, detector)) is None:
+        return
+    pixels, up, down = st.columns([2, 1, 1], gap="large")
+    with pixels:
+        text.heading("The pixels behind it", level=3)
+        tiles = [
+            Tile(
+                thumbnails.drawn(
+                    study,
+                    file,
+                    (basis.which, detector),
+                    lambda photo, heat=heat: over(photo, heat.astype(np.float32)),
+                ),
+                hint=file,
+            )  # type: ignore[misc]
+            for file, heat in effect.relevance.items()
+        ]
+        gallery(tiles, key="relevance", columns=exploring.MAPPED_PHOTOS)
+    largest = max([abs(push) for _, push in (*effect.up, *effect.down)], default=1)
+    for column, title, pushes, colour in (
+        (up, "Logits it raises", effect.up, charts.ACCENT),
+        (down, "Logits it lowers", effect.down, "#D55E00"),
+    ):
+        with column:
+            text.heading(title, level=3)
+            text.bars((names[output], abs(push) / largest, f"{push:+.2f}", colour) for output, push in pushes)
+    flipped = sum(old != new for old, _, new, _ in effect.changes.values())
+    text.heading("Without it", level=3)
+    text.hint(
+        f"The prediction changes in {flipped} of the {text.count(effect.photos, 'photo')} where it fires most."
+    )
+    changes = sorted(effect.changes.items(), key=lambda entry: entry[1][3] - entry[1][1])[:STRONGEST]
+    tiles = [
+        Tile(
+            thumbnails.plain(study, file),
+            title=names[old],
+            caption=f"{before:.0%} → {after:.0%}",
+            badge=f"→ {names[new]}" if new != old else "",
+            hint=file,
+        )
+        for file, (old, before, new, after) in changes
+    ]
+    gallery(tiles, key="changes", columns=STRONGEST)
+
+
+@st.dialog("Name this detector")
+def _name_dialog(basis: Browser, detector: int) -> None:
+    with st.form("name", border=False):
+        name = st.text_input("Name", basis.own_name(detector), MAX_NAME)
+        if not st.form_submit_button("Save", type="primary"):
+            return
+    try:
+        name_detector(basis.study, basis.which, detector, name, replaces=st.session_state["name_seen"])
+    except EditConflictError as error:
+        st.session_state["name_seen"] = None
+        text.callout(f"{error} Save again to replace it.", tone="warning")
+        return
+    st.rerun()
+
+
+def behind_class(basis: Browser, result: Findings) -> None:
+    run, notes = result.run, class_notes(basis.study, result)
+    text.heading("The detectors that explain its logit", level=3)
+    if found := wait(
+        exploring.logit_detectors,
+        basis.study,
+        basis.which,
+        run.files[: exploring.LINKED_PHOTOS],
+        run.selection.target,
+    ):
+        basis.strip(found.strongest(STRONGEST), "adds {:.2f}", key="class")
+    if overlap := wait(exploring.concept_detectors, basis.study, basis.which, run.selection, result.grouping):
+        for concept in range(len(result.found.concepts)):
+            text.heading(f"Detectors that fire where {notes.name(concept)} lies", level=3)
+            (best,) = thumbnails.concept_tiles(
+                basis.study, result, concept, slice(1), links.link("concepts", concept=concept)
+            )
+            own, theirs = st.columns([1, STRONGEST - 1])
+            with own:
+                gallery([replace(best, title=notes.name(concept))], key=f"own-{concept}", columns=1)
+            with theirs:
+                basis.strip(overlap.strongest(5, concept), "overlap {:.2f}", key=f"linked-{concept}")
+
+
+def behind_concept(study: Study, result: Findings, concept: int) -> None:
+    if current_basis(study):
+        text.heading(text.term("detector", "Detectors"), " that fire in the same places")
+        if (basis := browser(study)) and (
+            overlap := wait(
+                exploring.concept_detectors, study, basis.which, result.run.selection, result.grouping
+            )
+        ):
+            basis.strip(overlap.strongest(STRONGEST, concept), "overlap {:.2f}", key="linked")
+
+
+def behind_photo(study: Study, file: str, target: int) -> None:
+    if current_basis(study) and not study.is_exported:
+        text.heading(text.term("detector", "Detectors"), " that explain this photo's logit")
+        if (basis := browser(study)) and (
+            found := wait(exploring.logit_detectors, study, basis.which, [file], target)
+        ):
+            basis.strip(found.strongest(STRONGEST), "adds {:.2f}", key="explaining")

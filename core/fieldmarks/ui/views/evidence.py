@@ -1,0 +1,121 @@
+"""Is the model cheating? Concepts ranked as possible shortcuts, with the evidence."""
+
+import streamlit as st
+
+from fieldmarks.drawing import concept_colour
+from fieldmarks.models.outputs import readable
+from fieldmarks.tables import write_csv
+from fieldmarks.ui import charts, links, text, thumbnails
+from fieldmarks.ui.gallery import Tile, gallery
+from fieldmarks.ui.views.concept_rows import ROWS, concept_row, concept_title, note_button
+from fieldmarks.ui.waiting import need
+from fieldmarks.workflow.concepts import Findings
+from fieldmarks.workflow.evidence import Evidence, affected_rows, shortcuts
+from fieldmarks.workflow.notes import ClassNotes, class_notes
+from fieldmarks.workflow.study import Study
+
+SIGHTINGS = 8
+
+
+def shortcut_ranking(study: Study, result: Findings) -> None:
+    if not result.found.concepts:
+        text.callout("There are no concepts to test.")
+        return
+    notes = class_notes(study, result)
+    ranking = need(shortcuts, study, result.run.selection, result.grouping, study.record.annotations).ranking
+    if flagged := [evidence for evidence in ranking if evidence.flagged]:
+        first = flagged[0]
+        reason = f" may be a shortcut: it matters to the prediction, and it lies {' and '.join(first.signs)}."
+        text.callout(text.bold(notes.name(first.concept)), reason, tone="warning")
+    else:
+        text.callout(
+            "No concept looks like a shortcut: none both matters and lies in an odd place.", tone="good"
+        )
+    if all(evidence.outside is None for evidence in ranking):
+        text.hint(
+            "A background that always comes with the class shows only if annotations say where the object is. Add them under Scores."
+        )
+    for evidence in links.paged(ranking, ROWS):
+
+        def about(evidence: Evidence = evidence) -> None:
+            removal = evidence.removal
+            concept_title(notes, evidence.concept)
+            matters = (
+                text.tag("matters", "warning" if evidence.flagged else "good")
+                if removal.matters
+                else text.tag("no clear effect")
+            )
+            text.say(matters, *(text.tag(sign, "warning") for sign in evidence.signs))
+            text.hint(f"Accuracy {removal.accuracy:.0%} with it, {removal.accuracy_without:.0%} without")
+            with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+                note_button(study, result, notes, evidence.concept)
+                links.link("concepts", concept=evidence.concept).show("Details")
+
+        concept_row(study, result, evidence.concept, about, key=f"suspect-{evidence.concept}")
+        if evidence is ranking[0] and evidence.flagged:
+            details(study, result, notes, evidence)
+
+
+def details(study: Study, result: Findings, notes: ClassNotes, evidence: Evidence) -> None:
+    removal, colour = evidence.removal, concept_colour(evidence.concept)
+    effect, place, others = st.columns([1.25, 1, 1], gap="large")
+    with effect:
+        text.say(text.bold("The class's probability"))
+        without, control = (removal.probability - drop.mean for drop in (removal.drop, removal.control_drop))
+        rows = [
+            ("The photo as it is", removal.probability, charts.MUTED),
+            ("Without the concept", without, colour),
+        ]
+        rows.append((text.safe("Without a ", text.term("control")), control, charts.MUTED))
+        text.bars((label, value, f"{value:.0%}", shade) for label, value, shade in rows)
+        text.hint(
+            f"It drops by {removal.drop:.0%}, against {removal.control_drop:.0%} for the control, with 95% intervals "
+            f"over {text.count(removal.photos, 'photo')}. The log-odds fall by {removal.effect:.1f} more than the control's."
+        )
+    with place:
+        text.say(text.bold("Where it lies"))
+        shares = {
+            "Outside the object": evidence.outside,
+            "At a fixed place": evidence.fixed,
+            "On the border": evidence.border,
+        }
+        text.bars(
+            (label, share, f"{share:.0%}", colour) for label, share in shares.items() if share is not None
+        )
+        rows_csv = write_csv(affected_rows(result, evidence, notes.name(evidence.concept)))
+        st.download_button(
+            "Affected photos (CSV)",
+            rows_csv,
+            "affected-photos.csv",
+            "text/csv",
+            icon=":material/download:",
+            on_click="ignore",
+            size="small",
+        )
+    seen = sorted(
+        ((label, presence) for label, presence in evidence.elsewhere.items() if presence.files),
+        key=lambda pair: -pair[1].share,
+    )
+    with others:
+        text.say(text.bold("In other classes"))
+        text.bars(
+            (readable(label), presence.share, f"{len(presence.files)} of {presence.looked_at}", colour)
+            for label, presence in seen[:5]
+        )
+        if not seen:
+            text.hint(
+                f"Not seen in {text.count(sum(presence.looked_at for presence in evidence.elsewhere.values()), 'photo')} of other classes."
+            )
+    sightings = sorted(
+        (
+            (rank, label, sighting)
+            for label, presence in seen
+            for rank, sighting in enumerate(presence.sightings)
+        ),
+        key=lambda entry: entry[0],
+    )
+    tiles = [
+        Tile(thumbnails.lit(study, one.file, one.heat, colour), caption=readable(label), hint=one.file)
+        for _, label, one in sightings[:SIGHTINGS]
+    ]
+    gallery(tiles, key=f"elsewhere-{evidence.concept}", columns=SIGHTINGS)

@@ -1,0 +1,69 @@
+"""The queue, and the store's space."""
+
+import time
+
+import streamlit as st
+
+from fieldmarks.jobs import queue
+from fieldmarks.jobs.timing import rough_duration
+from fieldmarks.storage.store import Store
+from fieldmarks.ui import text
+from fieldmarks.ui.waiting import may_change, progress_row
+
+SHOWN = 15
+_TONES: dict[str, text.Tone] = {"done": "good", "failed": "bad"}
+
+
+@st.fragment(run_every=1)
+def job_list(titles: dict[str, str]) -> None:
+    """`titles` names each study."""
+    jobs = queue.all_jobs()
+    active = sorted(
+        (job for job in jobs if job.is_active),
+        key=lambda job: (job.state != "running", job.request.priority, job.submitted),
+    )
+    if not active:
+        text.hint("Nothing is running. Long work shows here, and goes on when you close the page.")
+    for job in active:
+        with st.container(border=True):
+            progress_row(job)
+    if ended := [job for job in jobs if not job.is_active][:SHOWN]:
+        text.heading("Recent")
+    for job in ended:
+        with st.container(horizontal=True, vertical_alignment="center", key=f"job-{job.id}"):
+            facts = [
+                titles.get(job.request.study or "", ""),
+                f"{rough_duration(time.time() - job.submitted)} ago",
+                "was interrupted" if job.interruptions else "",
+            ]
+            text.say(
+                text.tag(job.state, _TONES.get(job.state, "plain")),
+                f" {job.request.title}  ",
+                text.quiet(" · ".join(filter(None, facts))),
+                f"\n{job.error}" if job.error else "",
+            )
+            if job.state != "done" and may_change():
+                st.button(
+                    "Retry", key=f"retry:{job.id}", size="small", on_click=queue.submit, args=[job.request]
+                )
+
+
+def store_usage() -> None:
+    store = Store()
+    usage = store.usage()
+    text.heading("Store")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        with st.container(gap="xsmall"):
+            text.hint(
+                f"{usage.total / 1e6:,.0f} MB of {usage.limit / 1e9:g} GB. It holds only what can be computed again; studies, names, notes, outlines and bases are kept apart."
+            )
+            st.progress(min(1.0, usage.total / usage.limit))
+        if may_change():
+            with st.popover("Free space"):
+                st.button(
+                    "Free the older half",
+                    on_click=store.free,
+                    kwargs={"keep": usage.total // 2},
+                    width="stretch",
+                )
+                st.button("Free all of it", on_click=store.free, width="stretch")

@@ -1,0 +1,194 @@
+"""One photo: what the model saw and predicted, its components, and the neurons behind each."""
+
+from dataclasses import replace
+
+import numpy as np
+import plotly.graph_objects as go
+import streamlit as st
+from PIL import Image
+
+from fieldmarks.concepts.recipe import grouping_for
+from fieldmarks.drawing import REGION_THRESHOLD, concept_colour, over, overlay
+from fieldmarks.models.outputs import readable
+from fieldmarks.ui import charts, links, text, thumbnails
+from fieldmarks.ui.context import selection_parameters
+from fieldmarks.ui.gallery import Tile, gallery
+from fieldmarks.ui.waiting import need, wait
+from fieldmarks.workflow.comparing import PhotoMatch, match_photo, rival_selection
+from fieldmarks.workflow.concepts import Findings, findings
+from fieldmarks.workflow.discovery import discover, image_maps
+from fieldmarks.workflow.notes import ClassNotes, class_notes
+from fieldmarks.workflow.photos import picture
+from fieldmarks.workflow.study import UPLOADED, Study
+
+SHOWN_NEURONS = 8
+
+
+def photo_heading(result: Findings, file: str) -> None:
+    files = result.run.files
+    with st.container(horizontal=True, vertical_alignment="center"):
+        text.heading("Your photo" if file.startswith(UPLOADED) else file.rpartition("/")[2])
+        if file in files:
+            for step, label, icon in ((-1, "Previous", "chevron_left"), (1, "Next", "chevron_right")):
+                links.link("image", file=files[(files.index(file) + step) % len(files)]).show(label, icon)
+        links.link("concepts").show("Back to the concepts", "arrow_back")
+
+
+def photo_explorer(study: Study, result: Findings, file: str, match: PhotoMatch) -> None:
+    notes, pixels = class_notes(study, result), match.components.pixels
+    chosen = links.position("component", len(pixels))
+    view, side = st.columns([1, 1.12], gap="medium")
+    with side:
+        _predictions(study, result, match)
+        text.say(
+            text.bold("Its "),
+            text.term("component", "components"),
+            f" for {readable(result.run.selection.label)}. Click one to see it alone.",
+        )
+        tiles = _component_tiles(study, file, match, notes)
+        tiles = [
+            replace(
+                tile,
+                selected=number == chosen,
+                link=links.link("image", file=file, component=None if number == chosen else number),
+            )
+            for number, tile in enumerate(tiles)
+        ]
+        gallery(tiles, key="components", columns=5)
+    with view:
+        _viewer(picture(study, file), match, notes, chosen)
+    _unusual(match, notes)
+    if chosen is not None:
+        _neurons(study, result, file, match, chosen)
+
+
+@st.fragment
+def _viewer(photo: Image.Image, match: PhotoMatch, notes: ClassNotes, chosen: int | None) -> None:
+    plot = st.container()
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        opacity = st.slider("Opacity", 0, 100, 70, 5, "%d%%", key="opacity") / 100
+        threshold = st.slider(
+            "Threshold",
+            0,
+            95,
+            round(REGION_THRESHOLD / 2.55),
+            5,
+            "%d%%",
+            key="threshold",
+            help="Of a component's own peak.",
+        )
+        outline = st.toggle("Outline", True, key="outline")
+    numbers = list(range(len(match.concepts))) if chosen is None else [chosen]
+    pixels, colours = (
+        match.components.pixels[numbers],
+        [_colour(match.concepts[number]) for number in numbers],
+    )
+    fill, lines = overlay(pixels, colours, round(threshold * 2.55), photo.width)
+    figure = charts.canvas((photo, 1), (fill, opacity), *([(lines, 1)] if outline else []))
+    with plot:
+        charts.show(figure.add_trace(_hover(match, notes, numbers)), key="photo", height=520, zoom=True)
+
+
+def _hover(match: PhotoMatch, notes: ClassNotes, numbers: list[int]) -> go.Scatter:
+    sketches = match.components.summary.sketches[numbers]
+    rows, columns = np.nonzero(sketches.max(0) > 8)
+    strongest, levels = sketches.argmax(0)[rows, columns], sketches.max(0)[rows, columns]
+    texts = [
+        f"{charts.label(_name(match.concepts[numbers[n]], notes))}<br>component {numbers[n] + 1}, {level / 255:.0%} of its peak"
+        for n, level in zip(strongest.tolist(), levels.tolist(), strict=True)
+    ]
+    side = sketches.shape[1]
+    return go.Scatter(
+        x=(columns + 0.5) / side,
+        y=(rows + 0.5) / side,
+        mode="markers",
+        marker_opacity=0,
+        hovertext=texts,
+        hoverinfo="text",
+    )
+
+
+def _predictions(study: Study, result: Findings, match: PhotoMatch) -> None:
+    summary, target, names = match.components.summary, result.run.selection.target, study.record.outputs.names
+    shown = dict(summary.predictions[:3]) | {target: summary.probability}
+    text.say(
+        text.bold("The model predicts "),
+        "" if summary.predictions[0][0] == target else text.tag("another class", "warning"),
+    )
+    text.bars(
+        (names[output], share, f"{share:.1%}", charts.ACCENT if output == target else charts.MUTED)
+        for output, share in shown.items()
+    )
+
+
+def _component_tiles(study: Study, file: str, match: PhotoMatch, notes: ClassNotes) -> list[Tile]:
+    parts = zip(match.components.pixels, match.concepts, match.components.summary.shares, strict=True)
+    return [
+        Tile(
+            thumbnails.lit(study, file, heat, _colour(concept)),
+            title=_name(concept, notes),
+            badge=f"{share:.0%}",
+        )
+        for heat, concept, share in parts
+        if share > 0
+    ]
+
+
+def _unusual(match: PhotoMatch, notes: ClassNotes) -> None:
+    if match.missing:
+        text.callout(
+            "Usual in this class, but missing here: ", text.bold(", ".join(map(notes.name, match.missing)))
+        )
+
+
+def _neurons(study: Study, result: Findings, file: str, match: PhotoMatch, component: int) -> None:
+    text.heading("The ", text.term("neuron", "neurons"), f" behind component {component + 1}")
+    if (maps := wait(image_maps, study, result.run.selection, file)) is None:
+        return
+    likeness = match.components.summary.similarities[component]
+    closest = np.argsort(-likeness, kind="stable")[:SHOWN_NEURONS].tolist()
+
+    def tile(position: int) -> Tile:
+        layer, channel = neuron = result.run.neurons[position]
+        url = thumbnails.drawn(
+            study,
+            file,
+            (result.run.key, neuron),
+            lambda photo: over(photo, np.asarray(maps.select([neuron]).in_pixels()[0])),
+        )
+        return Tile(url, title=layer, caption=f"channel {channel} · {likeness[position]:.0%} alike")
+
+    gallery([tile(position) for position in closest], key="neurons", columns=SHOWN_NEURONS)
+
+
+def why_misclassified(study: Study, result: Findings, file: str, match: PhotoMatch) -> None:
+    """The same photo, explained for the class that the model took it for."""
+    output = match.components.summary.predictions[0][0]
+    if output == result.run.selection.target:
+        return
+    text.heading(f"Why {study.record.outputs.names[output]}?")
+    rival = rival_selection(study, result.run.selection, file, output)
+    if not rival.only and not wait(discover, study, rival, button="Find that class's concepts"):
+        return
+    theirs = need(findings, study, rival, grouping_for(rival.recipe))
+    their_match = need(match_photo, study, theirs, file)
+    notes = class_notes(study, theirs)
+    text.hint(
+        "The components that speak for that prediction",
+        "." if rival.only else ", matched to that class's concepts.",
+    )
+    tiles = _component_tiles(study, file, their_match, notes)
+    gallery([replace(tile, title="") for tile in tiles] if rival.only else tiles, key="rival", columns=10)
+    if not rival.only:
+        _unusual(their_match, notes)
+        links.link("concepts", **selection_parameters(rival), eps=None, min_size=None).show(
+            "See that class's concepts", "arrow_forward"
+        )
+
+
+def _name(concept: int | None, notes: ClassNotes) -> str:
+    return "Unfamiliar" if concept is None else notes.name(concept)
+
+
+def _colour(concept: int | None) -> str:
+    return concept_colour(-1 if concept is None else concept)

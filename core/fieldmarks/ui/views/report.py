@@ -1,0 +1,37 @@
+"""Handing a class's findings to others."""
+
+import streamlit as st
+
+from fieldmarks.reports.html import render_report, report_parts, reproducing_command, stored_parts
+from fieldmarks.ui import text
+from fieldmarks.ui.waiting import may_compute, need
+from fieldmarks.workflow.concepts import Findings
+from fieldmarks.workflow.notes import class_notes
+from fieldmarks.workflow.study import Study
+
+
+def report(study: Study, result: Findings) -> None:
+    text.hint(
+        "One HTML file that opens anywhere: the concepts with your names and verdicts, the evidence, the matrix, the model check and the settings."
+    )
+    arguments = (study, result.run.selection, result.grouping, study.record.annotations)
+    parts = need(report_parts, *arguments) if may_compute(study) else stored_parts(*arguments)
+    page = need(render_report, study, result, parts)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.download_button(
+            "Download the report",
+            page,
+            "report.html",
+            "text/html",
+            type="primary",
+            icon=":material/download:",
+            on_click="ignore",
+        )
+        text.hint(
+            f"{len(page) / 1e6:.1f} MB · {len(class_notes(study, result).by_concept)} of {text.count(len(result.found.concepts), 'concept')} have a name or a verdict"
+        )
+    if command := reproducing_command(study, result):
+        with st.expander("The same from the command line"):
+            st.code(command, "bash", wrap_lines=True)
+    with st.container(border=True):
+        st.iframe(page, height=720)

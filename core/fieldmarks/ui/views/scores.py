@@ -1,0 +1,259 @@
+"""A class's explanations against the annotated features."""
+
+import numpy as np
+import plotly.graph_objects as go
+import streamlit as st
+
+from fieldmarks.drawing import concept_colour
+from fieldmarks.scores.matrix import Matrix
+from fieldmarks.scores.protocol import Score
+from fieldmarks.tables import write_csv
+from fieldmarks.ui import charts, links, text, thumbnails
+from fieldmarks.ui.gallery import Tile, gallery
+from fieldmarks.ui.views.concept_rows import note_button
+from fieldmarks.ui.waiting import need, wait
+from fieldmarks.workflow import scoring
+from fieldmarks.workflow.concepts import Findings
+from fieldmarks.workflow.discovery import component_pixels
+from fieldmarks.workflow.features import masks
+from fieldmarks.workflow.notes import ClassNotes, class_notes
+from fieldmarks.workflow.study import Study
+
+CELL_PHOTOS = 8
+
+
+def matrix_view(study: Study, result: Findings, source: str) -> None:
+    scores = need(scoring.score_components, study, result.run.selection, source)
+    if result.found.why_none:
+        text.callout(f"There are no concepts to match. {result.found.why_none}")
+        return
+    matrix, notes = scores.matrix(result.run, result.found), class_notes(study, result)
+    concepts, features = range(len(matrix.iou)), matrix.features
+    best = np.unravel_index(np.nan_to_num(matrix.iou).argmax(), matrix.iou.shape)
+    row, column = links.position("concept", len(concepts)), links.position("feature", len(features))
+    row, column = (int(best[0]), int(best[1])) if row is None or column is None else (row, column)
+    text.hint(
+        "Which concept sits on which ",
+        text.term("feature"),
+        "? Each cell is their mean ",
+        text.term("IoU"),
+        ". Click one to see its photos.",
+    )
+    rows = [notes.name(concept) + (" ⊕" if concept in matrix.joins else "") for concept in concepts]
+    columns = [feature + (" ÷" if feature in matrix.splits else "") for feature in features]
+    figures = [[f"{iou:.2f}" if iou >= 0.005 else "" for iou in values] for values in matrix.iou]
+    figure = charts.heatmap(matrix.iou, rows, columns, figures=figures, marked=(row, column))
+    if cell := charts.clicked(figure, key="matrix", height=70 + 38 * len(rows)):
+        links.change(concept=cell[0], feature=cell[1])
+        st.rerun()
+    text.heading(text.dot(concept_colour(row)), f"{notes.name(row)} and {features[column]}", level=3)
+    gallery(need(_cell_tiles, study, result, scores, source, row, column), key="cell", columns=CELL_PHOTOS)
+    text.hint("The component is lit, and the feature is outlined in white.")
+    _suggestions(study, result, matrix, notes)
+    table = [
+        {
+            "concept": notes.name(c),
+            "feature": f,
+            "iou": None if np.isnan(iou := matrix.iou[c, n]) else round(iou, 4),
+        }
+        for c in concepts
+        for n, f in enumerate(features)
+    ]
+    _csv_button(table, "matrix.csv")
+
+
+def _cell_tiles(
+    study: Study, result: Findings, scores: scoring.ComponentScores, source: str, concept: int, feature: int
+) -> list[Tile]:
+    labels = result.found.labels[[result.run.files.index(file) for file in scores.files]]
+    iou = np.where(labels == concept, np.nan_to_num(scores.iou[:, :, feature], nan=-1), -1)
+    tiles = []
+    for image in np.argsort(-iou.max(1), kind="stable")[:CELL_PHOTOS].tolist():
+        file, component = scores.files[image], int(iou[image].argmax())
+        if iou[image, component] >= 0:
+            mask = masks(study, source, file).unpacked()[scores.features[feature]]
+            url = thumbnails.lit(
+                study,
+                file,
+                component_pixels(study, result.run, file)[component],
+                concept_colour(concept),
+                mask=mask,
+            )
+            tiles.append(
+                Tile(
+                    url,
+                    links.link("image", file=file, component=component),
+                    badge=f"{iou[image, component]:.2f}",
+                    hint=file,
+                )
+            )
+    return tiles
+
+
+def _suggestions(study: Study, result: Findings, matrix: Matrix, notes: ClassNotes) -> None:
+    names, remarks = st.columns(2, gap="large")
+    with names.container(gap="xsmall"):
+        text.heading("Suggested names", level=3)
+        for concept in range(len(matrix.iou)):
+            with st.container(horizontal=True, vertical_alignment="center"):
+                name = matrix.suggested_name(concept)
+                text.say(
+                    text.dot(concept_colour(concept)),
+                    f"{notes.name(concept)}: ",
+                    text.bold(name) if name else "on no annotated feature",
+                )
+                note_button(study, result, notes, concept, name or "")
+    with remarks.container(gap="xsmall"):
+        text.heading("Joined and split", level=3)
+        for concept, features in matrix.joins.items():
+            text.say(f"⊕ {notes.name(concept)} joins {text.few(features)}.")
+        for feature, concepts in matrix.splits.items():
+            text.say(f"÷ {feature} is split over {text.few([notes.name(concept) for concept in concepts])}.")
+        if not (matrix.joins or matrix.splits):
+            text.hint("No concept joins features, and no feature is split.")
+
+
+def features_view(study: Study, result: Findings, source: str) -> None:
+    score = need(scoring.score_components, study, result.run.selection, source).score
+    if score.unused:
+        text.callout(
+            "The model seems not to use: ",
+            text.bold(", ".join(score.unused)),
+            ". No component covers them clearly better than chance.",
+            tone="warning",
+        )
+    text.hint(
+        "The best ",
+        text.term("IoU"),
+        f" of any component with each feature, with its 95% interval. The mean is {score.iou:.3f}; by ",
+        text.term("chance"),
+        f" it would be {score.chance:.3f}.",
+    )
+    ranked = sorted(score.features.items(), key=lambda entry: entry[1].iou.mean)
+    rows, estimates = list(range(len(ranked))), [one.iou for _, one in ranked]
+    figure = go.Figure(
+        go.Bar(
+            y=rows,
+            x=[one.mean for one in estimates],
+            orientation="h",
+            name="Components",
+            marker_color=charts.ACCENT,
+            error_x=_interval(estimates),
+            hovertemplate="%{x:.3f}",
+        )
+    )
+    figure.add_scatter(
+        y=rows,
+        x=[one.chance for _, one in ranked],
+        mode="markers",
+        name="Chance",
+        marker={"color": "#E69F00", "symbol": "diamond", "size": 10},
+        hovertemplate="%{x:.3f}",
+    )
+    figure.update_yaxes(
+        tickvals=rows,
+        ticktext=[f"{charts.label(name)} ({one.images})" for name, one in ranked],
+        automargin=True,
+    )
+    charts.show(
+        figure.update_xaxes(title="IoU", automargin=True), key="features", height=90 + 32 * len(ranked)
+    )
+    text.hint(
+        f"Scored on {text.count(score.images, 'photo')} (in brackets: where the feature is visible). {score.held_out} others chose the threshold, {score.threshold} of 255."
+    )
+    _csv_button(
+        scoring.score_rows({"DCNE": scoring.MethodScore(result.found.labels.shape[1], score)}), "scores.csv"
+    )
+
+
+def methods_view(study: Study, result: Findings, source: str) -> None:
+    arguments = (study, result.run.selection, source)
+    text.hint(
+        "The DCNE paper's comparison: how well each method's best map covers each feature, against how many maps one has to look through."
+    )
+    methods = dict(need(scoring.score_maps, *arguments).methods)
+    chart = st.container()
+    if cams := wait(scoring.score_cams, *arguments, button="Add Grad-CAM, XGradCAM, LayerCAM and FullGrad"):
+        methods |= cams.methods
+    figure = go.Figure()
+    for number, (name, method) in enumerate(methods.items()):
+        marker = {"size": 13, "color": concept_colour(number), "symbol": number}
+        figure.add_scatter(
+            x=[method.maps],
+            y=[method.score.iou.mean],
+            name=name,
+            mode="markers",
+            marker=marker,
+            error_y=_interval([method.score.iou]),
+            hovertemplate="%{y:.3f} with %{x} maps",
+        )
+    with chart:
+        charts.show(
+            figure.update_xaxes(title="Maps per photo", type="log", automargin=True).update_yaxes(
+                title="Mean IoU", rangemode="tozero", automargin=True
+            ),
+            key="methods",
+            height=320,
+        )
+    features = next(iter(methods.values())).score.features
+    rows = [
+        [name, *(f"{method.score.features[name].iou.mean:.3f}" for method in methods.values())]
+        for name in features
+    ]
+    text.table(
+        ["Feature", *methods],
+        [
+            [text.bold("Mean"), *(text.bold(f"{method.score.iou.mean:.3f}") for method in methods.values())],
+            *rows,
+        ],
+    )
+    _csv_button(scoring.score_rows(methods), "methods.csv")
+
+    text.heading("How many components and neurons does it take?")
+    if sweeps := wait(scoring.sweep, *arguments, button="Run the paper's two sweeps"):
+        for column, (name, scores) in zip(st.columns(2, gap="large"), sweeps.items(), strict=True):
+            with column:
+                charts.show(_sweep(name, scores), key=name, height=280)
+        table = [
+            {"setting": name, "value": value, **vars(score.iou)}
+            for name, scores in sweeps.items()
+            for value, score in scores.items()
+        ]
+        _csv_button(table, "sweeps.csv")
+
+
+def _sweep(name: str, scores: dict[int, Score]) -> go.Figure:
+    estimates = [score.iou for score in scores.values()]
+    figure = go.Figure(
+        go.Scatter(
+            x=list(scores),
+            y=[one.mean for one in estimates],
+            line_color=charts.ACCENT,
+            error_y=_interval(estimates),
+            hovertemplate="%{y:.3f}<extra></extra>",
+        )
+    )
+    return figure.update_xaxes(title=name.title(), tickvals=list(scores), automargin=True).update_yaxes(
+        title="Mean IoU", rangemode="tozero", automargin=True
+    )
+
+
+def _interval(estimates: list) -> dict[str, object]:
+    sides = {
+        "array": [one.high - one.mean for one in estimates],
+        "arrayminus": [one.mean - one.low for one in estimates],
+    }
+    return {**sides, "color": charts.MUTED, "thickness": 1.5}
+
+
+def _csv_button(rows: list, name: str) -> None:
+    st.download_button(
+        "Download as CSV",
+        write_csv(rows),
+        name,
+        "text/csv",
+        key=name,
+        icon=":material/download:",
+        on_click="ignore",
+        size="small",
+    )

@@ -1,0 +1,205 @@
+"""The first page: the demo, a new study, and the saved ones."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+
+from fieldmarks import demo
+from fieldmarks.class_names import read_class_names
+from fieldmarks.errors import FieldmarksError
+from fieldmarks.images import DATASETS
+from fieldmarks.jobs import queue
+from fieldmarks.models.spec import PRETRAINED, is_factory
+from fieldmarks.reports.bundle import import_study
+from fieldmarks.sharing import Sharing
+from fieldmarks.storage.files import adapter
+from fieldmarks.ui import links, text, thumbnails
+from fieldmarks.ui.context import load_study, reader
+from fieldmarks.ui.gallery import Tile, gallery
+from fieldmarks.ui.waiting import need, show_job
+from fieldmarks.workflow.opening import Setup, open_demo, open_study, store_uploads
+from fieldmarks.workflow.session import NotComputedError
+from fieldmarks.workflow.study import Study, saved_studies
+
+_PRETRAINED, _CHECKPOINT = "Pretrained", "My checkpoint"
+_FOLDER, _UPLOAD, _DATASET = "Folder", "Upload", "Data set"
+
+
+def demo_card() -> None:
+    with st.container(border=True):
+        text.heading("Try the demo", level=3)
+        text.hint(
+            "Six species of drawn birds and a small classifier. It cheats on one of them: can you find how?"
+        )
+        if st.button("Open the demo", type="primary", icon=":material/play_arrow:"):
+            links.change(opening="demo")
+        if st.query_params.get("opening") == "demo":
+            study = need(open_demo, reader())
+            links.Link("concepts", {"study": study.id, "class": demo.LOOK_ALIKES[0]}).follow()
+
+
+def saved() -> None:
+    studies, problems = saved_studies(reader())
+    if studies:
+        text.heading("Your studies")
+        gallery([_tile(study) for study in links.paged(studies, 12)], key="studies", width=170)
+    for problem in problems:
+        text.callout(problem, tone="warning")
+
+
+def _tile(study: Study) -> Tile:
+    target, title = links.Link("classes", {"study": study.id}), study.record.title
+    try:
+        catalogue = load_study(study.id).catalogue
+    except FieldmarksError:
+        return Tile(thumbnails.BLANK, target, title, "Its photos are out of reach")
+    study.catalogue = catalogue
+    cover = next(iter(catalogue.classes.values()))[0] if catalogue.classes else next(iter(catalogue.labels))
+    return Tile(
+        thumbnails.plain(study, cover),
+        target,
+        title,
+        text.count(len(catalogue.labels), "photo"),
+        "imported" if study.is_exported else "",
+    )
+
+
+def import_box() -> None:
+    with st.expander("Open a study that someone exported"):
+        if file := st.file_uploader("Exported study", type=["fieldmarks"], label_visibility="collapsed"):
+            study = import_study(reader(), file)
+            links.Link("classes", {"study": study.id}).follow()
+
+
+def new_study() -> None:
+    with st.container(border=True):
+        text.heading("Study your own model", level=3)
+        model, weights = _model_fields()
+        images = _image_fields()
+        with st.expander("Preprocessing and class names"):
+            preprocessing = _preprocessing_fields()
+            names = st.file_uploader(
+                "Class names",
+                type=["txt", "csv", "json"],
+                help="The model's outputs in order. Without it, they come from the model or the folders.",
+            )
+        try:
+            if st.button("Open the study", type="primary"):
+                links.change(opening=None)
+                if model and is_factory(model) and model not in Sharing.current().factories:
+                    raise FieldmarksError(
+                        "Your own class is named when the dashboard starts: fieldmarks app --model module:factory"
+                    )
+                setup = Setup(
+                    model=model, weights=weights and _path(weights, "checkpoint"), preprocessing=preprocessing
+                )
+                setup = (
+                    replace(setup, dataset=images[0])
+                    if isinstance(images, tuple)
+                    else replace(setup, images=_path(images, "photos"))
+                )
+                if model and is_factory(model):
+                    setup = replace(setup, code_folder=str(Path.cwd()))
+                _open(
+                    replace(
+                        setup,
+                        class_names=read_class_names(store_uploads([(names.name, names)])) if names else None,
+                    )
+                )
+            _resume_opening()
+        except FieldmarksError as error:
+            text.callout(error, tone="bad")
+
+
+def _open(setup: Setup) -> None:
+    try:
+        links.Link("classes", {"study": open_study(reader(), setup).id}).follow()
+    except NotComputedError as error:
+        assert error.request is not None
+        links.change(opening=queue.submit(error.request).id)
+
+
+def _resume_opening() -> None:
+    job = queue.find(st.query_params.get("opening", ""))
+    if job and "setup" in job.request.arguments:
+        if job.state == "done":
+            _open(adapter(Setup).validate_python(job.request.arguments["setup"]))
+        show_job(job)
+
+
+def _path(given: Any, what: str) -> str:
+    """A typed path as it is; uploads are stored first."""
+    if isinstance(given, str) and given.strip():
+        return given
+    if isinstance(given, list) and given:
+        return str(store_uploads((file.name, file) for file in given))
+    raise FieldmarksError(f"Give the {what} first.")
+
+
+def _model_fields() -> tuple[str | None, Any]:
+    factories = list(Sharing.current().factories)
+    kind = st.segmented_control(
+        "Model", [_PRETRAINED, _CHECKPOINT], default=_CHECKPOINT if factories else _PRETRAINED, required=True
+    )
+    if kind == _PRETRAINED:
+        about = "Trained on ImageNet, and downloaded on first use. Type any timm/NAME or torchvision/NAME."
+        return st.selectbox(
+            "Pretrained model", [*PRETRAINED, *factories], accept_new_options=True, help=about
+        ), None
+    path = st.text_input(
+        "Checkpoint file",
+        placeholder="runs/best.pt",
+        help="A path on the machine that runs Fieldmarks: safetensors or a PyTorch state dict.",
+    )
+    upload = st.file_uploader("Or upload it")
+    about = "Type timm/NAME or torchvision/NAME if the checkpoint's keys don't tell."
+    model = st.selectbox(
+        "Architecture",
+        factories,
+        index=0 if factories else None,
+        placeholder="Tell from the checkpoint",
+        accept_new_options=True,
+        help=about,
+    )
+    return model, [upload] if upload else path or " "
+
+
+def _image_fields() -> Any:
+    kind = st.segmented_control("Photos", [_FOLDER, _UPLOAD, _DATASET], default=_FOLDER, required=True)
+    if kind == _FOLDER:
+        folders = Sharing.current().folders
+        about = "A folder with a subfolder for each class, CUB's folder, a CSV of paths and labels, or unlabelled photos."
+        return st.text_input(
+            "Folder of photos", placeholder=f"{folders[0] if folders else '~/data'}/birds", help=about
+        )
+    if kind == _UPLOAD:
+        return st.file_uploader("Photos, or a zip of class folders", accept_multiple_files=True)
+    name = st.selectbox(
+        "Data set",
+        list(DATASETS),
+        format_func=lambda name: f"{DATASETS[name].title}, {DATASETS[name].size / 1e6:,.0f} MB",
+    )
+    text.hint(DATASETS[name].licence)
+    return (name,)
+
+
+def _preprocessing_fields() -> dict[str, Any]:
+    text.hint("Match how the model was trained. What you leave empty comes from its own config.")
+    own = "The model's own"
+    left, right = st.columns(2)
+    fits = {"crop": "Crop the centre", "squash": "Squash the whole photo"}
+    values = {
+        "size": left.number_input("Size in pixels", 8, 2048, None, 32, placeholder=own),
+        "fit": right.selectbox("Fit", list(fits), index=None, format_func=fits.get, placeholder=own),
+        "mean": left.text_input(
+            "Mean", placeholder="0.485, 0.456, 0.406", help="On the 0–1 scale. One value for a grey model."
+        )
+        .replace(",", " ")
+        .split(),
+        "std": right.text_input("Standard deviation", placeholder="0.229, 0.224, 0.225")
+        .replace(",", " ")
+        .split(),
+    }
+    return {name: value for name, value in values.items() if value}

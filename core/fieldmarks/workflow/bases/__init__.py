@@ -1,0 +1,1 @@
+"""Concept bases of a study: stored activations, learning, labelling and exploring."""

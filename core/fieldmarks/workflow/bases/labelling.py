@@ -1,0 +1,133 @@
+"""Labelling a study's detectors with annotated features, and scoring them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fieldmarks.arrays import Array
+from fieldmarks.basis.settings import DETECTION_IOU
+from fieldmarks.images import upright_size
+from fieldmarks.workflow.bases.library import Bases, BasisId, find_bases, open_basis
+from fieldmarks.workflow.bases.streams import Stream
+from fieldmarks.workflow.features import annotations_key, matched
+from fieldmarks.workflow.session import Progress, task
+from fieldmarks.workflow.study import Study
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from fieldmarks.basis.dissection import ImageLabels
+
+MASK_SIDE = 56
+
+
+@dataclass(frozen=True)
+class BasisScore:
+    s1: float
+    s2: float
+    s3: float
+    labels: Array  # [detectors]: a position among the features, or -1
+    label_iou: Array  # [detectors], on the validation photos
+    iou: Array  # float16 [detectors, features], on the validation photos
+    by_category: dict[str, tuple[int, int]]  # detectors, and distinct features
+
+
+@dataclass(frozen=True)
+class Labelling:
+    features: list[str]
+    training: int
+    validation: int
+    scores: dict[str, BasisScore]  # by kind
+
+    def label(self, kind: str, detector: int) -> str | None:
+        """The detector's feature, if it passes Network Dissection's bar."""
+        score = self.scores[kind]
+        return self.features[score.labels[detector]] if score.label_iou[detector] >= DETECTION_IOU else None
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A stream with each photo's masks."""
+
+    stream: Stream
+    source: str
+
+    def __iter__(self) -> Iterator[tuple["Tensor", list["ImageLabels"]]]:
+        import torch
+
+        from fieldmarks.basis.dissection import ImageLabels
+
+        study, shape = self.stream.study, (MASK_SIDE, MASK_SIDE)
+        annotations, matching = matched(study, self.source)
+        number = {feature: position for position, feature in enumerate(annotations.features)}
+
+        def labels(file: str) -> ImageLabels:
+            path = study.path(file)
+            masks = matching.matched[file].masks(
+                path, study.record.preprocessing.view(*upright_size(path)), shape
+            )
+            stacked = np.array(list(masks.values()), bool).reshape(-1, *shape)
+            return ImageLabels(torch.from_numpy(stacked), [number[feature] for feature in masks])
+
+        return ((batch, [labels(file) for file in files]) for files, batch in self.stream.with_files())
+
+
+def annotated_split(
+    study: Study, source: str, *, seed: int, limit: int | None
+) -> tuple[list[str], list[str]]:
+    """The training and the validation photos: the annotations' own split, as in Broden, or else a seeded one."""
+    from fieldmarks.basis.splits import split_images
+
+    images = matched(study, source)[1].matched
+    files = [file for file in list(study.catalogue.labels)[:limit] if file in images]
+    training = [file for file in files if images[file].split == "train"]
+    validation = [file for file in files if images[file].split == "val"]
+    return (training, validation) if training and validation else split_images(sorted(files), seed=seed)
+
+
+def feature_categories(study: Study, source: str) -> list[str]:
+    return [category or "all" for category in matched(study, source)[0].categories.values()]
+
+
+@task("Label the detectors")
+def label_bases(study: Study, id: str, source: str) -> Labelling:
+    key = study.key(id, annotations_key(study, source), study.catalogue.listing_key)
+
+    def compute() -> Labelling:
+        bases = find_bases(study, id)
+        assert bases is not None
+        return _labelling(study, bases, source)
+
+    return study.session.cached(Labelling, key, compute)
+
+
+def _labelling(study: Study, bases: Bases, source: str) -> Labelling:
+    from fieldmarks.basis.dissection import OverlapCounter
+    from fieldmarks.basis.scores import count_by_category, score_basis
+
+    plan, categories = bases.plan, feature_categories(study, source)
+    splits = annotated_split(
+        study, source, seed=plan.settings.seed if plan else 0, limit=plan.limit if plan else None
+    )
+    streams = [Stream.extracted(study, bases.layer, files) for files in splits]
+    opened = {kind: open_basis(study, BasisId(bases.id, kind)) for kind in bases.kinds}
+    counters = [{kind: OverlapCounter(basis, categories) for kind, basis in opened.items()} for _ in streams]
+    done = 0
+    for stream, by_kind in zip(streams, counters, strict=True):
+        for batch, labels in Labelled(stream, source):
+            study.session.report(Progress("Matching detectors with features", done, sum(map(len, splits))))
+            done += len(labels)
+            for counter in by_kind.values():
+                counter.add(batch, labels)
+    scores = {}
+    for kind in bases.kinds:
+        found = score_basis(*(by_kind[kind].iou() for by_kind in counters))
+        counts = {
+            name: (count.detectors, count.concepts)
+            for name, count in count_by_category(found, categories).items()
+        }
+        arrays = (tensor.cpu().numpy() for tensor in (found.labels, found.label_iou, found.iou.half()))
+        scores[str(kind)] = BasisScore(found.s1, found.s2, found.s3, *arrays, counts)
+    return Labelling(matched(study, source)[0].features, len(streams[0].files), len(streams[1].files), scores)

@@ -1,0 +1,34 @@
+"""A class's explanations against annotated features."""
+
+import streamlit as st
+
+from fieldmarks.ui import links, text
+from fieldmarks.ui.context import class_heading, current_study
+from fieldmarks.ui.views import annotations, scores
+from fieldmarks.ui.views.class_settings import class_findings
+
+SCORED = {"matrix": scores.matrix_view, "features": scores.features_view, "methods": scores.methods_view}
+TITLES = {"matrix": "Concepts and features", "features": "Scores", "methods": "Other methods"}
+
+study = current_study()
+selection, grouping = class_heading(study)
+source = study.record.annotations
+if source is None:
+    text.hint(
+        "Does the model use the ",
+        text.term("feature", "features"),
+        " that should matter? Load your annotations, or outline a few.",
+    )
+view = links.views(
+    {**(TITLES if source else {}), "annotations": "Annotations", "outline": "Outline your own"}
+)
+if view == "outline":
+    annotations.outliner(study, selection)
+elif source is None:
+    annotations.annotation_form(study)
+elif view == "annotations":
+    with st.expander("Use other annotations"):
+        annotations.annotation_form(study)
+    annotations.mask_preview(study, selection, source)
+else:
+    SCORED[view](study, class_findings(study, selection, grouping), source)

@@ -1,0 +1,21 @@
+"""Open the demo, start a study, or reopen one."""
+
+import streamlit as st
+
+from fieldmarks.ui import text
+from fieldmarks.ui.views import start
+from fieldmarks.ui.waiting import may_change
+
+text.heading("What does your classifier look at?", level=1)
+text.hint("See the few visual concepts that it uses for each class, and whether they are the right ones.")
+if may_change():
+    existing, new = st.columns([1.15, 1], gap="large")
+    with new:
+        start.new_study()
+        start.import_box()
+    with existing:
+        start.demo_card()
+        start.saved()
+else:
+    text.callout("This dashboard is read-only: you can browse what has been computed.")
+    start.saved()
