@@ -43,7 +43,9 @@ def spotlight(
     photo = _part(photo, box, side)
     level = _smoothed(heat, box, side)
     light = np.interp(level, (0.7 * REGION_THRESHOLD, REGION_THRESHOLD), (0, 255)).astype(np.uint8)
-    dimmed = Image.blend(photo, photo.convert("L").convert("RGB"), 0.55).point(lambda value: int(value * 0.5))
+    dimmed = Image.blend(photo, photo.convert("L").convert("RGB"), 0.55).point(
+        lambda value: int(value * 0.58)
+    )
     picture = Image.composite(photo, dimmed, Image.fromarray(light))
     picture.paste(colour, mask=_outline(level > REGION_THRESHOLD))
     if mask is not None:

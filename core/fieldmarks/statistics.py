@@ -16,7 +16,7 @@ class Estimate:
     high: float
 
     def __format__(self, spec: str) -> str:
-        return f"{self.mean:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
+        return f"{self.mean:z{spec}} ({self.low:z{spec}} to {self.high:z{spec}})"
 
 
 def estimate(table: np.ndarray) -> Estimate:

@@ -17,6 +17,7 @@ from fieldmarks.workflow import comparing, evidence, notes, scoring
 from fieldmarks.workflow.concepts import Findings, findings
 from fieldmarks.workflow.discovery import image_components
 from fieldmarks.workflow.features import require_annotations
+from fieldmarks.workflow.notes import ClassNotes, Verdict
 from fieldmarks.workflow.photos import add_photo
 from fieldmarks.workflow.study import Study
 
@@ -113,7 +114,7 @@ class ClassConcepts:
             self.study, findings(self.study, rival, grouping_for(rival.recipe)), file
         )
 
-    def notes(self) -> notes.ClassNotes:
+    def notes(self) -> ClassNotes:
         return notes.class_notes(self.study, self.result)
 
     def note(
@@ -121,7 +122,7 @@ class ClassConcepts:
         concept: int,
         *,
         name: str | None = None,
-        verdict: notes.Verdict | None = None,
+        verdict: Verdict | None = None,
         text: str | None = None,
     ) -> None:
         """Name a concept, mark it `valid` or `spurious`, or write on it. What is left out stays as it was."""

@@ -16,6 +16,7 @@ IMAGES_PER_MEMBER = 6  # by default a concept needs a sixth as many components a
 FITTED_POINTS = 4000  # later images join the concepts that the first ones form
 RESAMPLES, RESAMPLED_SHARE, RESAMPLED_IMAGES = 12, 0.8, 60
 MAIN_NEURONS = 5
+FULL_MEMBER = 1 / 3  # of the strongest member's share
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Concept:
 class Concepts:
     concepts: list[Concept]  # largest share first
     labels: Array  # [images, components]: a position in `concepts`, or NOISE
+    shares: Array  # [images, components]
     eps: float
     min_size: int
     points: Array  # [images, components, dimensions]
@@ -43,11 +45,19 @@ class Concepts:
         points = _points(self.embedding, similarities[None], descriptors[None])[0]
         cores = self.k_distances <= self.eps
         labels = nearest_core_labels(points, self.points[cores], self.labels[cores], self.eps)
+        if self.embedding is not None:  # a photo of another class has other things around the same mark
+            points = self.embedding.out_of_context(similarities[None], descriptors[None])
+            alone = nearest_core_labels(points, self.points[cores], self.labels[cores], self.eps)
+            labels = np.where(labels == NOISE, alone, labels)
         return np.where(similarities.any(1), labels, NOISE)
 
     def regions(self, maps: np.ndarray, concept: int, image: int) -> np.ndarray:
         """Where the concept lies in an image, from that image's `[components, h, w]` maps."""
-        return maps[self.labels[image] == concept].max(0, initial=0)
+        members = self.labels[image] == concept
+        # Each map is scaled to its own peak, so a much weaker member is faded, or it would look as strong.
+        shares = self.shares[image, members]
+        weights = np.minimum(1, shares / max(FULL_MEMBER * shares.max(initial=0), 1e-30))
+        return (maps[members] * weights[:, None, None]).max(0, initial=0).astype(np.uint8)
 
 
 @dataclass(frozen=True)
@@ -103,7 +113,7 @@ def find_concepts(
         for number, stability in enumerate(_stabilities(labels[:fitted], eps, sample))
     ]
     why_none = None if concepts else _why_none(images, eps, min_size, k_distances)
-    return Concepts(concepts, labels, eps, min_size, points, k_distances, embedding, why_none)
+    return Concepts(concepts, labels, shares, eps, min_size, points, k_distances, embedding, why_none)
 
 
 def _points(embedding: Embedding | None, similarities: np.ndarray, descriptors: np.ndarray) -> np.ndarray:

@@ -40,7 +40,7 @@ def best_eps(k_distances: np.ndarray, labels_at: Callable[[float], np.ndarray]) 
         sizes = np.bincount(labels[labels != NOISE])
         parts = sizes / sizes.sum()
         entropy = -(parts * np.log(parts)).sum()
-        return FEWEST_CONCEPTS <= len(sizes) <= MOST_CONCEPTS, sizes.sum() * (entropy + 1e-3)
+        return FEWEST_CONCEPTS <= len(sizes) <= MOST_CONCEPTS, sizes.sum() ** 2 * (entropy + 1e-3)
 
     # Rounded up, so that the number that a page shows gives the same clusters.
     candidates = np.unique(np.ceil(np.quantile(k_distances, QUANTILES) * 1000 + 1e-6) / 1000)

@@ -6,8 +6,9 @@ import numpy as np
 
 from fieldmarks.arrays import Array
 
-DIMENSIONS = 10
+DIMENSIONS = 8
 # How much of an image's mean is taken off its components, so that they group by part, not by photo.
+# With all of it, a photo that lacks the usual mark has something else take that mark's place.
 IMAGE_CENTRING = 0.5
 
 
@@ -34,18 +35,22 @@ class Embedding:
         """`[images × components, dimensions]`, of unit length."""
         return unit(_joined(_blocks(similarities, descriptors), self.means) @ self.axes)
 
+    def out_of_context(self, similarities: np.ndarray, descriptors: np.ndarray) -> np.ndarray:
+        """The same, as if each component stood in a typical image of the class, not in its own."""
+        means = [mean / (1 - IMAGE_CENTRING) for mean in self.means]
+        return unit(_joined(_blocks(similarities, descriptors, centring=0), means) @ self.axes)
+
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
 
 
-def _blocks(similarities: np.ndarray, descriptors: np.ndarray) -> list[np.ndarray]:
+def _blocks(
+    similarities: np.ndarray, descriptors: np.ndarray, centring: float = IMAGE_CENTRING
+) -> list[np.ndarray]:
     profile = similarities.astype(np.float32) ** 2
     blocks = (profile - profile.mean(2, keepdims=True), descriptors.astype(np.float32))
-    return [
-        (block - IMAGE_CENTRING * block.mean(1, keepdims=True)).reshape(-1, block.shape[2])
-        for block in blocks
-    ]
+    return [(block - centring * block.mean(1, keepdims=True)).reshape(-1, block.shape[2]) for block in blocks]
 
 
 def _joined(blocks: list[np.ndarray], means: list[np.ndarray]) -> np.ndarray:

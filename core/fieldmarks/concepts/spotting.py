@@ -7,22 +7,21 @@ from PIL import Image
 
 from fieldmarks.concepts.embedding import unit
 
-STRENGTH = 0.65  # a place this far from the background towards the concept counts as a sighting
-AGREEING = 3  # a place must resemble this many examples, so that a photo can't vouch for itself
+AGREEING = 3  # a place must resemble this many examples, so that one stray member decides nothing
+# A sighting is as like the examples as the concept itself is in most of its own photos, give or take.
+MISSED_SHARE, SLACK = 0.2, 0.01
 
 
 @dataclass(frozen=True)
 class Spotter:
     mean: np.ndarray
     examples: np.ndarray  # [photos, channels]: the features at the concept's peak
-    background: float = 0
-    typical: float = 1
+    bar: float = 1
 
-    def heat(self, features: np.ndarray) -> np.ndarray:
-        """`[..., channels, h, w]` → `[..., h, w]`: 0 is as like it as the rest of its photos, 1 as itself."""
+    def likeness(self, features: np.ndarray, *, own: bool = False) -> np.ndarray:
+        """`[..., channels, h, w]` → `[..., h, w]` cosines. An `own` photo may not vouch for itself."""
         cosines = unit(_positions(features) - self.mean) @ self.examples.T
-        likeness = np.sort(cosines, axis=-1)[..., -min(AGREEING, len(self.examples))]
-        return (likeness - self.background) / max(self.typical - self.background, 0.05)
+        return np.sort(cosines, axis=-1)[..., -min(AGREEING + own, len(self.examples))]
 
 
 def learn_spotters(features: np.ndarray, regions: list[dict[int, np.ndarray]]) -> list[Spotter]:
@@ -36,9 +35,9 @@ def learn_spotters(features: np.ndarray, regions: list[dict[int, np.ndarray]]) -
             range(len(images)), strength.argmax(1)
         ]
         spotter = Spotter(mean, unit(examples - mean))
-        heat = spotter.heat(features[images]).reshape(len(images), -1)
-        typical = np.median(np.where(strength >= 0.5 * strength.max(1, keepdims=True), heat, -1).max(1))
-        spotters.append(replace(spotter, background=float(np.quantile(heat, 0.8)), typical=float(typical)))
+        likeness = spotter.likeness(features[images], own=True).reshape(len(images), -1)
+        best = np.where(strength >= 0.5 * strength.max(1, keepdims=True), likeness, -1).max(1)
+        spotters.append(replace(spotter, bar=float(np.quantile(best, MISSED_SHARE)) - SLACK))
     return spotters
 
 

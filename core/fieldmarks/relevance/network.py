@@ -140,7 +140,8 @@ class Network(nn.Module):
             is_channels_first = node.shape[1] == node.shape[2]
             if isinstance(node.layer, Activation | Add | Conv) and is_finished and is_channels_first:
                 name = node.name or "forward"
-                found[f"{name}#{number}" if name in found else name] = number
+                runs = sum(other.partition("#")[0] == name for other in found)
+                found[f"{name}#{runs + 1}" if runs else name] = number
         return found
 
     @cached_property

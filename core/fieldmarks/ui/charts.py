@@ -12,7 +12,7 @@ from PIL import Image
 from fieldmarks.drawing import data_url
 
 ACCENT, MUTED = "#1F9A85", "#9AA0A6"
-_SCALE = [[0, "rgba(31,154,133,0.04)"], [1, "rgba(31,154,133,1)"]]
+_SCALE = [[0, "rgba(31,154,133,0.04)"], [1, "rgba(31,154,133,0.8)"]]
 
 
 def label(name: str, most: int = 34) -> str:
@@ -23,7 +23,11 @@ def label(name: str, most: int = 34) -> str:
 def show(figure: go.Figure, *, key: str, height: int, zoom: bool = False, selects: str | None = None) -> Any:
     """Returns what the user selected, if `selects` is `points` or `lasso`."""
     figure.update_layout(
-        height=height, margin={"l": 0, "r": 0, "t": 8, "b": 0}, template="none", legend_title=None
+        height=height,
+        margin={"l": 0, "r": 0, "t": 8, "b": 0},
+        font_size=13,
+        template="none",
+        legend_title=None,
     )
     buttons = [["zoom2d", "pan2d", "resetScale2d"]] if zoom else []
     config = {
@@ -76,6 +80,7 @@ def heatmap(
         ],
         hoverinfo="text",
         mode="markers+text",
+        textfont={"size": 13, "color": "#E7EBE9" if st.context.theme.type == "dark" else "#1E2624"},
         marker={"size": 30, "symbol": "square", "color": "rgba(0,0,0,0)"},
     )
     if marked:
@@ -108,11 +113,11 @@ def heatmap(
 def canvas(*layers: tuple[Image.Image, float]) -> go.Figure:
     """Pictures over each other, each with its opacity, from (0, 0) at the top left to (1, 1)."""
     figure = go.Figure()
-    for picture, opacity in layers:
+    for number, (picture, opacity) in enumerate(layers):
         place = {
             "xref": "x",
             "yref": "y",
-            "x": 0,
+            "x": number * 1e-9,  # Plotly draws only one of the pictures that have the very same place
             "y": 0,
             "sizex": 1,
             "sizey": 1,

@@ -9,7 +9,9 @@ from PIL import Image
 from fieldmarks.drawing import THUMBNAIL, concept_colour, data_url, spotlight
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.ui import links
+from fieldmarks.ui.context import selection_parameters
 from fieldmarks.ui.gallery import Tile
+from fieldmarks.ui.waiting import need
 from fieldmarks.workflow.concepts import Findings
 from fieldmarks.workflow.discovery import component_pixels
 from fieldmarks.workflow.photos import picture
@@ -77,3 +79,16 @@ def concept_tiles(
 
     files = run.files
     return [tile(*exemplar) for exemplar in result.found.concepts[concept].exemplars[shown]]
+
+
+def concept_link(study: Study, result: Findings, concept: int) -> links.Link:
+    grouping = {"eps": result.grouping.eps, "min_size": result.grouping.min_size}
+    return links.link(
+        "concepts", study=study.id, concept=concept, **selection_parameters(result.run.selection), **grouping
+    )
+
+
+def concept_cover(study: Study, result: Findings, concept: int, name: str, caption: str = "") -> Tile:
+    """The concept in its most typical photo. It opens the concept."""
+    (best,) = need(concept_tiles, study, result, concept, slice(1))
+    return Tile(best.picture, concept_link(study, result, concept), name, caption)

@@ -23,7 +23,9 @@ from fieldmarks.workflow.study import Study
 from fieldmarks.workflow.survey import class_of_output, summarise_classes
 
 SHARED = 0.5  # as common in the other class as this share of how common it is in its own
+SEARCHED_PHOTOS = 60
 USUAL = 0.6  # a concept that this share of a class's photos have
+FAINT = 0.5  # of its usual share of a photo's relevance
 SAME_REGION = 0.35
 # A concept with under a quarter of its counterpart's relevance, and next to none in all, is not kept.
 KEPT_PART, NEGLIGIBLE_SHARE = 0.25, 0.03
@@ -33,7 +35,7 @@ KEPT_PART, NEGLIGIBLE_SHARE = 0.25, 0.03
 class Difference:
     side: int  # 0 for the first class, 1 for the second
     concept: int
-    own: float  # the share of its own class's photos in which it is spotted
+    own: float  # the share of its own class's photos that have it
     other: Presence
     weight: float  # its share of the relevance, times how much rarer it is in the other class
 
@@ -60,7 +62,7 @@ class PhotoMatch:
 
     components: ImageComponents
     concepts: list[int | None]  # for each component; None if it is unfamiliar
-    missing: list[int]  # the class's usual concepts that the photo lacks
+    missing: list[int]  # the class's usual concepts that are missing or faint in the photo
 
 
 @dataclass(frozen=True)
@@ -81,11 +83,9 @@ def contrast(
     def compute() -> Contrast:
         entries = []
         for side, (result, rival) in enumerate((sides, sides[::-1])):
-            presences = search_classes(
-                study, result, {"own": result.run.files[:60], "other": rival.run.files[:60]}
-            )
+            presences = search_classes(study, result, {"other": rival.run.files[:SEARCHED_PHOTOS]})
             for number, (concept, found) in enumerate(zip(result.found.concepts, presences, strict=True)):
-                own, other = found["own"].share, found["other"]
+                own, other = concept.prevalence, found["other"]
                 entries.append(Difference(side, number, own, other, concept.share * (own - other.share)))
         return Contrast(sorted(entries, key=lambda entry: -entry.weight))
 
@@ -98,9 +98,13 @@ def match_photo(study: Study, result: Findings, file: str) -> PhotoMatch:
         labels = result.found.labels[result.run.files.index(file)]
     else:
         labels = result.found.match(components.summary.similarities, components.summary.descriptors)
-    usual = [number for number, concept in enumerate(result.found.concepts) if concept.prevalence >= USUAL]
-    concepts = [None if label == NOISE else label for label in labels.tolist()]
-    return PhotoMatch(components, concepts, [number for number in usual if number not in concepts])
+    shares, missing = result.found.shares, []
+    for number, concept in enumerate(result.found.concepts):
+        usual_share = np.median((shares * (result.found.labels == number)).sum(1))
+        is_faint = components.summary.shares[labels == number].sum() < FAINT * usual_share
+        if concept.prevalence >= USUAL and concept.share >= NEGLIGIBLE_SHARE and is_faint:
+            missing.append(number)
+    return PhotoMatch(components, [None if label == NOISE else label for label in labels.tolist()], missing)
 
 
 def rival_selection(study: Study, selection: Selection, file: str, output: int) -> Selection:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldmarks.arrays import Array
-from fieldmarks.concepts.spotting import STRENGTH, learn_spotters
+from fieldmarks.concepts.spotting import learn_spotters
 from fieldmarks.images import UnreadableImageError
 from fieldmarks.workflow.concepts import Findings
 from fieldmarks.workflow.photos import look, see
@@ -50,7 +50,7 @@ def search_classes(
         features, [{n: found[file] for n, file in enumerate(own) if file in found} for found in sketches]
     )
 
-    heats: dict[str, np.ndarray] = {}
+    margins: dict[str, np.ndarray] = {}
     for file in study.session.steps(
         "Searching other photos", [file for files in classes.values() for file in files]
     ):
@@ -58,10 +58,10 @@ def search_classes(
             seen = _features(study, file)
         except UnreadableImageError:
             continue
-        heats[file] = np.stack([spotter.heat(seen) for spotter in spotters])
+        margins[file] = np.stack([spotter.likeness(seen) - spotter.bar for spotter in spotters])
     return [
         {
-            label: _presence({file: heats[file][concept] for file in files if file in heats})
+            label: _presence({file: margins[file][concept] for file in files if file in margins})
             for label, files in classes.items()
         }
         for concept in concepts
@@ -72,13 +72,17 @@ def _features(study: Study, file: str) -> np.ndarray:
     return look(study, see(study.path(file), study.record.preprocessing)).features
 
 
-def _presence(heats: dict[str, np.ndarray]) -> Presence:
+def _presence(margins: dict[str, np.ndarray]) -> Presence:
+    """`margins` say how far each place of each photo is above the spotter's bar."""
     found = sorted(
-        (file for file in heats if heats[file].max() >= STRENGTH), key=lambda file: -heats[file].max()
+        (file for file in margins if margins[file].max() >= 0), key=lambda file: -margins[file].max()
     )
-    # The upper half of the response, so that it draws like a component.
-    shown = [
-        Sighting(file, (np.clip(2 * heats[file] / heats[file].max() - 0.8, 0, 1) * 255).astype(np.uint8))
-        for file in found[:KEPT_SIGHTINGS]
-    ]
-    return Presence(len(heats), found, shown)
+    return Presence(
+        len(margins), found, [Sighting(file, _heat(margins[file])) for file in found[:KEPT_SIGHTINGS]]
+    )
+
+
+def _heat(margin: np.ndarray) -> np.ndarray:
+    """The top of the response, so that it draws like a component."""
+    low = (margin.max() + np.median(margin)) / 2
+    return (np.clip((margin - low) / max(margin.max() - low, 1e-6), 0, 1) * 255).astype(np.uint8)

@@ -129,13 +129,10 @@ def basis_chooser(study: Study, bases: Bases, which: BasisId) -> None:
 def loss_curves(losses: dict[str, list[Losses]]) -> None:
     for column, (kind, epochs) in zip(st.columns(2, gap="large"), losses.items(), strict=False):
         figure = go.Figure()
-        for number, name in enumerate(name for name in epochs[0] if any(epoch[name] for epoch in epochs)):
-            figure.add_scatter(
-                x=list(range(1, len(epochs) + 1)),
-                y=[epoch[name] for epoch in epochs],
-                name=name.replace("_", " "),
-                line_color=concept_colour(number),
-            )
+        for number, name in enumerate(epochs[0]):
+            if any(values := [epoch[name] for epoch in epochs]):
+                shown = {"name": name.replace("_", " "), "line_color": concept_colour(number)}
+                figure.add_scatter(x=list(range(1, len(epochs) + 1)), y=values, **shown)
         with column:
             text.say(text.bold(KIND_NAMES[kind]))
             charts.show(

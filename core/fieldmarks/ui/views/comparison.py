@@ -13,7 +13,6 @@ from fieldmarks.ui.context import (
     class_labels,
     load_study,
     reader,
-    selection_parameters,
     usual_selection,
 )
 from fieldmarks.ui.gallery import gallery
@@ -96,7 +95,7 @@ def _contrast(study: Study, first: str, second: str, labels: dict[str, str]) -> 
                 *([text.tag("top difference", "good")] if entry is top else []),
             )
             text.hint(f"Seen in {entry.own:.0%} of {own} and {entry.other.share:.0%} of {other} photos")
-            target = _detail_link(study, sides[entry.side], entry.concept)
+            target = thumbnails.concept_link(study, sides[entry.side], entry.concept)
             tiles = need(thumbnails.concept_tiles, study, sides[entry.side], entry.concept, slice(4), target)
             gallery(tiles, key=f"side-{entry.side}-{entry.concept}", columns=4)
 
@@ -123,13 +122,6 @@ def _each(entries: list[Difference], show: Callable[[Difference], None], otherwi
         show(entry)
     if not entries:
         text.hint(otherwise)
-
-
-def _detail_link(study: Study, result: Findings, concept: int) -> links.Link:
-    grouping = {"eps": result.grouping.eps, "min_size": result.grouping.min_size}
-    return links.link(
-        "concepts", study=study.id, concept=concept, **selection_parameters(result.run.selection), **grouping
-    )
 
 
 def two_models(study: Study) -> None:
@@ -200,5 +192,5 @@ def two_models(study: Study) -> None:
                 concept,
                 about,
                 key=f"{title}-{concept}",
-                link=_detail_link(owner, result, concept),
+                link=thumbnails.concept_link(owner, result, concept),
             )

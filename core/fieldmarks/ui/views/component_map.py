@@ -6,9 +6,8 @@ import streamlit as st
 
 from fieldmarks.drawing import concept_colour
 from fieldmarks.ui import charts, links, text, thumbnails
-from fieldmarks.ui.gallery import Tile, gallery
+from fieldmarks.ui.gallery import gallery
 from fieldmarks.ui.views.class_settings import grouping_controls
-from fieldmarks.ui.waiting import need
 from fieldmarks.workflow.concepts import Findings, layout
 from fieldmarks.workflow.notes import ClassNotes, class_notes
 from fieldmarks.workflow.study import Study
@@ -35,17 +34,18 @@ def component_map(study: Study, result: Findings) -> None:
             places = layout(study, result)
         if point := charts.clicked(_scatter(result, notes, places), key="components", height=440, zoom=True):
             links.link("image", file=result.run.files[point[0]], component=point[1]).follow()
-    tiles = []
-    for concept in range(min(SHOWN_CONCEPTS, len(result.found.concepts))):
-        (best,) = need(thumbnails.concept_tiles, study, result, concept, slice(1))
-        share = f"{result.found.concepts[concept].share:.0%} of the relevance"
-        tiles.append(Tile(best.picture, links.link("concepts", concept=concept), notes.name(concept), share))
+    tiles = [
+        thumbnails.concept_cover(
+            study, result, number, notes.name(number), f"{concept.share:.0%} of the relevance"
+        )
+        for number, concept in enumerate(result.found.concepts[:SHOWN_CONCEPTS])
+    ]
     gallery(tiles, key="legend", width=115)
 
 
 def _scatter(result: Findings, notes: ClassNotes, places: np.ndarray) -> go.Figure:
     labels, files = result.found.labels, result.run.files
-    places, shares, figure = places.reshape(*labels.shape, 2), result.run.stacked("shares"), go.Figure()
+    places, shares, figure = places.reshape(*labels.shape, 2), result.found.shares, go.Figure()
     for concept in np.unique(labels).tolist():
         members = (labels == concept) & (shares > 0)
         name = charts.label(notes.name(concept) if concept >= 0 else "No concept")

@@ -214,14 +214,15 @@ def behind_class(basis: Browser, result: Findings) -> None:
     if overlap := wait(exploring.concept_detectors, basis.study, basis.which, run.selection, result.grouping):
         for concept in range(len(result.found.concepts)):
             text.heading(f"Detectors that fire where {notes.name(concept)} lies", level=3)
-            (best,) = thumbnails.concept_tiles(
-                basis.study, result, concept, slice(1), links.link("concepts", concept=concept)
-            )
-            own, theirs = st.columns([1, STRONGEST - 1])
+            own, theirs = st.columns([1, STRONGEST], gap="medium")
             with own:
-                gallery([replace(best, title=notes.name(concept))], key=f"own-{concept}", columns=1)
+                gallery(
+                    [thumbnails.concept_cover(basis.study, result, concept, notes.name(concept))],
+                    key=f"own-{concept}",
+                    columns=1,
+                )
             with theirs:
-                basis.strip(overlap.strongest(5, concept), "overlap {:.2f}", key=f"linked-{concept}")
+                basis.strip(overlap.strongest(STRONGEST, concept), "overlap {:.2f}", key=f"linked-{concept}")
 
 
 def behind_concept(study: Study, result: Findings, concept: int) -> None:

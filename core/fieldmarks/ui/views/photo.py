@@ -57,9 +57,9 @@ def photo_explorer(study: Study, result: Findings, file: str, match: PhotoMatch)
         gallery(tiles, key="components", columns=5)
     with view:
         _viewer(picture(study, file), match, notes, chosen)
-    _unusual(match, notes)
     if chosen is not None:
         _neurons(study, result, file, match, chosen)
+    _missing(study, result, match, notes, key="own")
 
 
 @st.fragment
@@ -134,11 +134,15 @@ def _component_tiles(study: Study, file: str, match: PhotoMatch, notes: ClassNot
     ]
 
 
-def _unusual(match: PhotoMatch, notes: ClassNotes) -> None:
+def _missing(study: Study, result: Findings, match: PhotoMatch, notes: ClassNotes, *, key: str) -> None:
     if match.missing:
-        text.callout(
-            "Usual in this class, but missing here: ", text.bold(", ".join(map(notes.name, match.missing)))
+        text.say(
+            text.bold("Missing or faint here"), f", though usual in {readable(result.run.selection.label)}:"
         )
+        tiles = [
+            thumbnails.concept_cover(study, result, concept, notes.name(concept)) for concept in match.missing
+        ]
+        gallery(tiles, key=f"missing-{key}", columns=10)
 
 
 def _neurons(study: Study, result: Findings, file: str, match: PhotoMatch, component: int) -> None:
@@ -180,7 +184,7 @@ def why_misclassified(study: Study, result: Findings, file: str, match: PhotoMat
     tiles = _component_tiles(study, file, their_match, notes)
     gallery([replace(tile, title="") for tile in tiles] if rival.only else tiles, key="rival", columns=10)
     if not rival.only:
-        _unusual(their_match, notes)
+        _missing(study, theirs, their_match, notes, key="rival")
         links.link("concepts", **selection_parameters(rival), eps=None, min_size=None).show(
             "See that class's concepts", "arrow_forward"
         )

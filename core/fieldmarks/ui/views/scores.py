@@ -189,9 +189,9 @@ def methods_view(study: Study, result: Findings, source: str) -> None:
         )
     with chart:
         charts.show(
-            figure.update_xaxes(title="Maps per photo", type="log", automargin=True).update_yaxes(
-                title="Mean IoU", rangemode="tozero", automargin=True
-            ),
+            figure.update_xaxes(
+                title="Maps per photo", type="log", tickvals=[1, 3, 10, 30, 100, 300, 1000], automargin=True
+            ).update_yaxes(title="Mean IoU", rangemode="tozero", automargin=True),
             key="methods",
             height=320,
         )

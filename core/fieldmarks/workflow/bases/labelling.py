@@ -91,6 +91,12 @@ def feature_categories(study: Study, source: str) -> list[str]:
     return [category or "all" for category in matched(study, source)[0].categories.values()]
 
 
+def counted_categories(study: Study, source: str) -> list[str]:
+    """In Broden a photo without a category wasn't annotated for it. Elsewhere, what isn't marked isn't there."""
+    categories = feature_categories(study, source)
+    return categories if matched(study, source)[0].format == "Broden" else ["all"] * len(categories)
+
+
 @task("Label the detectors")
 def label_bases(study: Study, id: str, source: str) -> Labelling:
     key = study.key(id, annotations_key(study, source), study.catalogue.listing_key)
@@ -113,7 +119,10 @@ def _labelling(study: Study, bases: Bases, source: str) -> Labelling:
     )
     streams = [Stream.extracted(study, bases.layer, files) for files in splits]
     opened = {kind: open_basis(study, BasisId(bases.id, kind)) for kind in bases.kinds}
-    counters = [{kind: OverlapCounter(basis, categories) for kind, basis in opened.items()} for _ in streams]
+    counters = [
+        {kind: OverlapCounter(basis, counted_categories(study, source)) for kind, basis in opened.items()}
+        for _ in streams
+    ]
     done = 0
     for stream, by_kind in zip(streams, counters, strict=True):
         for batch, labels in Labelled(stream, source):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from fieldmarks.arrays import Array
 from fieldmarks.basis.settings import KINDS, BasisSettings
 from fieldmarks.errors import FieldmarksError
-from fieldmarks.workflow.bases.labelling import Labelled, annotated_split, feature_categories
+from fieldmarks.workflow.bases.labelling import Labelled, annotated_split, counted_categories
 from fieldmarks.workflow.bases.library import Bases, BasisPlan, Losses, find_bases, publish, save_basis
 from fieldmarks.workflow.bases.streams import Stream, basis_layers, head_after
 from fieldmarks.workflow.features import annotations_key
@@ -129,7 +129,7 @@ def _search(study: Study, plan: BasisPlan, source: str, trials: int) -> Search:
 
     if trials < 2:
         raise FieldmarksError(f"A search needs at least 2 trials, not {trials}.")
-    seed, categories = plan.settings.seed, feature_categories(study, source)
+    seed, categories = plan.settings.seed, counted_categories(study, source)
     inner = split_images(annotated_split(study, source, seed=seed, limit=plan.limit)[0], seed=seed)
     scored = set(inner[1])
     stream = _learning_stream(
