@@ -43,7 +43,8 @@ def main(images: str, annotations: str) -> None:
     for kind, (s1, s2, s3) in zip(scores, means, strict=True):
         print(f"{kind:9} S1 {s1:6.2f}  S2 {s2:5.2f}  S3 {s3:.4f}")
     print(
-        f"S2 is {full[1] / natural[1]:.2f}× natural and {full[1] / plain[1]:.2f}× UIBE; S1 is {full[0] / natural[0]:.2f}× natural"
+        f"S2 is {full[1] / natural[1]:.2f}× natural and {full[1] / plain[1]:.2f}× UIBE; S1 is "
+        f"{full[0] / natural[0]:.2f}× natural"
     )
 
 

@@ -67,7 +67,8 @@ def main(source: Path, work: Path) -> None:
             corner = len(energy) * LOGO[0] // SIDE - 1
             on_logo, effect = energy[corner:, corner:].sum() / energy.sum(), evidence.removal.effect
             print(
-                f"{evidence.concept + 1:7}  {on_logo:11.0%}  {evidence.flagged!s:7}  {effect:.1f}  {', '.join(evidence.signs)}"
+                f"{evidence.concept + 1:7}  {on_logo:11.0%}  {evidence.flagged!s:7}  {effect:.1f}  "
+                f"{', '.join(evidence.signs)}"
             )
 
 

@@ -9,7 +9,8 @@ from fieldmarks.workflow.checking import check_study
 study = current_study()
 text.heading("Model check", level=1)
 text.hint(
-    f"{study.record.title} · Relevance maps can look plausible and be wrong. These tests say whether this model's hold up."
+    f"{study.record.title} · Relevance maps can look plausible and be wrong. These tests say "
+    "whether this model's hold up."
 )
 check = need(check_study, study)
 text.callout(text.bold(check.headline), tone=VERDICT_TONES[check.verdict])

@@ -4,6 +4,7 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from typing import Any
 
 import torch
 from filelock import FileLock, Timeout
@@ -13,7 +14,7 @@ from fieldmarks.paths import cache_folder
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    """`auto` is CUDA, then MPS, then the CPU. `spread` is the same, with a GPU of its own for each process."""
+    """`auto` is CUDA, then MPS, then the CPU. `spread` also gives each process a GPU of its own."""
     if name == "spread" and torch.cuda.device_count() > 1:
         name = f"cuda:{claim_slot()[0] % torch.cuda.device_count()}"
     elif name in ("auto", "spread"):
@@ -50,7 +51,8 @@ def free_bytes(device: torch.device) -> int:
 @contextmanager
 def exact_arithmetic() -> Iterator[None]:
     """Full float32 and repeatable algorithms. cuDNN defaults to TF32, whose errors are near our bound."""
-    cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
+    cudnn: Any = torch.backends.cudnn
+    matmul = torch.backends.cuda.matmul
     before = (cudnn.conv.fp32_precision, matmul.fp32_precision, cudnn.deterministic, cudnn.benchmark)
     cudnn.conv.fp32_precision = matmul.fp32_precision = "ieee"
     cudnn.deterministic, cudnn.benchmark = True, False

@@ -23,6 +23,7 @@ NO_CONCEPT_COLOUR = "#9AA0A6"
 REGION_THRESHOLD = 50
 THUMBNAIL, OUTLINE_WIDTH = 224, 2
 CLOSEST_ZOOM = 0.6
+WHOLE = (0.0, 0.0, 1.0, 1.0)
 
 
 def concept_colour(concept: int) -> str:
@@ -38,8 +39,11 @@ def spotlight(
     zoom: bool = False,
     mask: np.ndarray | None = None,
 ) -> Image.Image:
-    """The photo dimmed, but for the outlined region where the uint8 `heat` is high. A `mask` is outlined in white."""
-    box = _around(heat > REGION_THRESHOLD) if zoom else (0.0, 0.0, 1.0, 1.0)
+    """The photo dimmed, but for the outlined region where the uint8 `heat` is high.
+
+    A `mask` is outlined in white.
+    """
+    box = _around(heat > REGION_THRESHOLD) if zoom else WHOLE
     photo = _part(photo, box, side)
     level = _smoothed(heat, box, side)
     light = np.interp(level, (0.7 * REGION_THRESHOLD, REGION_THRESHOLD), (0, 255)).astype(np.uint8)
@@ -71,7 +75,7 @@ def overlay(
     heats: np.ndarray, colours: list[str], threshold: int, side: int
 ) -> tuple[Image.Image, Image.Image]:
     """Two transparent layers for uint8 `[n, h, w]` heats: the strongest at each pixel, and the outlines."""
-    levels = np.stack([_smoothed(heat, (0.0, 0.0, 1.0, 1.0), side) for heat in heats])
+    levels = np.stack([_smoothed(heat, WHOLE, side) for heat in heats])
     strongest, level = levels.argmax(0), levels.max(0)
     alpha = np.where(level > threshold, np.clip(90 + 1.2 * level, 0, 255), 0)
     palette = np.array([ImageColor.getrgb(colour) for colour in colours])
@@ -97,7 +101,7 @@ def over(photo: Image.Image, signed: np.ndarray, *, side: int = THUMBNAIL) -> Im
     """A map's positive part, scaled to its peak, over the greyed photo."""
     heat = (signed.clip(min=0) / max(signed.max(), 1e-30) * 255).astype(np.uint8)
     grey = photo.resize((side, side)).convert("L").point(lambda value: int(value * 0.6)).convert("RGBA")
-    return Image.alpha_composite(grey, glow(heat, 20).resize((side, side))).convert("RGB")
+    return Image.alpha_composite(grey, glow(_smoothed(heat, WHOLE, side, blur=0.4), 20)).convert("RGB")
 
 
 def data_url(picture: Image.Image) -> str:
@@ -106,8 +110,10 @@ def data_url(picture: Image.Image) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
 
 
-def _smoothed(heat: np.ndarray, box: tuple[float, ...], side: int) -> np.ndarray:
-    return np.asarray(_part(Image.fromarray(heat), box, side).filter(ImageFilter.GaussianBlur(side / 90)))
+def _smoothed(heat: np.ndarray, box: tuple[float, ...], side: int, *, blur: float = 1) -> np.ndarray:
+    return np.asarray(
+        _part(Image.fromarray(heat), box, side).filter(ImageFilter.GaussianBlur(blur * side / 90))
+    )
 
 
 def _outline(region: np.ndarray) -> Image.Image:
@@ -121,7 +127,7 @@ def _outline(region: np.ndarray) -> Image.Image:
 def _around(region: np.ndarray) -> tuple[float, ...]:
     """A square about the region, as shares of the side, with enough of the photo left to place it."""
     if not region.any():
-        return (0.0, 0.0, 1.0, 1.0)
+        return WHOLE
     places = np.argwhere(region)[:, ::-1] / len(region)
     low, high = places.min(0), places.max(0)
     size = min(1.0, max(CLOSEST_ZOOM, 1.5 * (high - low).max()))

@@ -73,7 +73,7 @@ def require_in_bounds(path: Path) -> None:
 @lru_cache(4)
 def _roots(folders: tuple[str, ...], _home: str | None) -> list[Path]:
     own = [PACKAGE / "demo", *(home_folder() / name for name in OWN_FOLDERS)]
-    return [Path(folder).expanduser().resolve() for folder in (*folders, *own)]
+    return [Path(folder).expanduser().resolve() for folder in folders] + [folder.resolve() for folder in own]
 
 
 def _listed(name: str, separator: str) -> tuple[str, ...]:

@@ -44,7 +44,7 @@ class ConceptBases:
         )
 
     def match(self, concepts: ClassConcepts, kind: Kind | None = None) -> list[list[tuple[int, float]]]:
-        """For each concept, the five detectors that fire most nearly in the same places, with their soft IoU."""
+        """For each concept, the five detectors that fire most in its places, with their soft IoU."""
         result = concepts.result
         overlap = exploring.concept_detectors(
             self.study, self._id(kind), result.run.selection, result.grouping

@@ -70,7 +70,10 @@ class OpenStudy:
         eps: float | None = None,
         min_size: int | None = None,
     ) -> ClassConcepts:
-        """The concepts of a class, from all its photos or a seeded `limit`. What is None follows the recipe."""
+        """The concepts of a class, from all its photos or a seeded `limit`.
+
+        What is None follows the recipe.
+        """
         settings, grouping = named_recipe(
             recipe, rules=rules, neurons=neurons, components=components, eps=eps, min_size=min_size
         )
@@ -118,7 +121,8 @@ def open_study(
     progress: Reporter | None = None,
     **preprocessing: Any,
 ) -> OpenStudy:
-    """`model` is a module, `timm/NAME`, `torchvision/NAME`, `module:factory`, or None to tell it from `weights`.
+    """`model` is a module, `timm/NAME`, `torchvision/NAME`, `module:factory`, or None to tell it from
+    `weights`.
 
     `preprocessing` changes the model's own: size, fit, crop_fraction, mean, std, interpolation.
     """
@@ -157,10 +161,18 @@ def check_model(
     progress: Reporter | None = None,
     **preprocessing: Any,
 ) -> checking.ModelCheck:
-    """Whether the model's maps can be trusted. A model that has no rules gives a verdict too, not an error."""
+    """Whether the model's maps can be trusted.
+
+    A model that has no rules gives a verdict too, not an error.
+    """
     try:
         if images is not None:
-            options = {"weights": weights, "class_names": class_names, "device": device, "progress": progress}
+            options: dict[str, Any] = {
+                "weights": weights,
+                "class_names": class_names,
+                "device": device,
+                "progress": progress,
+            }
             return open_study(model, images, **options, **preprocessing).check()
         module = None if isinstance(model, str) else model
         return checking.check_without_photos(

@@ -49,7 +49,7 @@ def parse(argv: Sequence[str]) -> Namespace:
     basis = _study(command("basis", "learn concept bases, and score them if there are annotations"))
     basis.add_argument("--layer", help="default: the last convolutional one, after its activation")
     basis.add_argument("--preset", choices=PRESETS, default="default")
-    basis.add_argument("--seed", type=int, help="of the split and the order of the photos")
+    basis.add_argument("--seed", type=int, help="of the order in which the photos are learned from")
     basis.add_argument("--epochs", type=int, metavar="N", help="the most epochs")
     basis.add_argument("--limit", type=int, metavar="N", help="use a seeded sample of N photos")
     basis.add_argument(

@@ -97,7 +97,8 @@ def score(arguments: Namespace) -> Outcome:
     matching = coverage(study.study, require_annotations(study.study))
     if matching.ambiguous or matching.missing:
         _say(
-            f"Not used: {len(matching.missing)} annotated images have no photo, and {len(matching.ambiguous)} could mean several."
+            f"Not used: {len(matching.missing)} annotated images have no photo, and "
+            f"{len(matching.ambiguous)} could mean several."
         )
     found = _concepts(study, arguments.label, arguments)
     own, matrix = found.score(), found.matrix()
@@ -242,7 +243,8 @@ def _study(arguments: Namespace) -> api.OpenStudy:
         for name in ("model", "weights", "images", "class_names", *_PREPROCESSING):
             if getattr(arguments, name) is not None:
                 raise FieldmarksError(
-                    f"--demo brings its own model and photos, so --{name.replace('_', '-')} doesn't go with it."
+                    "--demo brings its own model and photos, so "
+                    f"--{name.replace('_', '-')} doesn't go with it."
                 )
         study = api.open_demo(
             retrained=arguments.demo == "retrained", device=arguments.device, progress=ProgressLine()
@@ -273,7 +275,10 @@ def _concepts(study: api.OpenStudy, label: str, arguments: Namespace) -> api.Cla
 
 def _concept_table(found: api.ClassConcepts, data: dict[str, Any]) -> str:
     output = found.study.record.outputs.names[data["target"]]
-    heading = f"{data['class']}: {len(found.concepts)} concepts in {len(found.files)} photos, for the output “{output}”"
+    heading = (
+        f"{data['class']}: {len(found.concepts)} concepts in {len(found.files)} photos, "
+        f"for the output “{output}”"
+    )
     rows = [
         (
             one["name"],
@@ -284,7 +289,8 @@ def _concept_table(found: api.ClassConcepts, data: dict[str, Any]) -> str:
         )
         for one in data["concepts"]
     ]
-    return f"{heading}\n{data['why_none'] or _table([('', 'relevance', 'photos', 'stability', 'best example'), *rows])}"
+    header = ("", "relevance", "photos", "stability", "best example")
+    return f"{heading}\n{data['why_none'] or _table([header, *rows])}"
 
 
 def _folder_names(labels: list[str]) -> list[str]:

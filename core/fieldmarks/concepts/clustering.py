@@ -165,4 +165,7 @@ def _why_none(images: int, eps: float, min_size: int, k_distances: np.ndarray) -
         )
     if np.isinf(k_distances).all():
         return f"Fewer than {min_size} components, the minimum size, carry any relevance for this output."
-    return f"No {min_size} components lie within eps = {eps:g} of one. The first concept forms at {k_distances.min():.3f}."
+    return (
+        f"No {min_size} components lie within eps = {eps:g} of one. The first concept forms "
+        f"at {k_distances.min():.3f}."
+    )

@@ -77,7 +77,10 @@ def _run(job: queue.Job) -> None:
     except Exception as error:
         if (message := describe_failure(error)) is None:
             log.exception("%s failed", job.request.title)
-            message = f"Something went wrong inside Fieldmarks ({type(error).__name__}: {error}). The server's log has more."
+            message = (
+                f"Something went wrong inside Fieldmarks ({type(error).__name__}: {error}). "
+                "The server's log has more."
+            )
         outcome = {"state": "failed", "error": message}
     queue.update(job.id, lambda saved: replace(saved, **outcome) if saved.state == "running" else saved)
 
@@ -134,14 +137,8 @@ def _exit_with_server() -> None:
 
 def main() -> None:
     threading.Thread(target=_exit_with_server, daemon=True).start()
-    # Loaded while the user is still reading the first page.
-    for module in (
-        "fieldmarks.models.loading",
-        "fieldmarks.relevance.explanation",
-        "timm",
-        "sklearn.cluster",
-    ):
-        importlib.import_module(module)
+    # Loaded between jobs, mostly while the user is still reading the first page.
+    libraries = ["torch", "fieldmarks.models.loading", "fieldmarks.relevance.explanation", "timm"]
     seen, looked = 0, 0.0
     while True:
         try:
@@ -153,7 +150,10 @@ def main() -> None:
         except (FieldmarksError, OSError) as error:  # the queue itself can't be written
             log.error(describe_failure(error))
             time.sleep(5)
-        time.sleep(POLL_SECONDS)
+        if libraries:
+            importlib.import_module(libraries.pop(0))
+        else:
+            time.sleep(POLL_SECONDS)
 
 
 if __name__ == "__main__":

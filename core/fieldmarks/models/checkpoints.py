@@ -79,7 +79,8 @@ def _load_tensors_only(path: Path) -> Any:
             if any(name.endswith("/constants.pkl") for name in archive.namelist()):
                 raise FieldmarksError(
                     f"{path.name} is a TorchScript program. Save its weights alone:\n"
-                    f"    model = torch.jit.load({path.name!r})\n    torch.save(model.state_dict(), 'weights.pt')"
+                    f"    model = torch.jit.load({path.name!r})\n    "
+                    "torch.save(model.state_dict(), 'weights.pt')"
                 )
         named = torch.serialization.get_unsafe_globals_in_checkpoint(path)
     # Training scripts save their arguments and NumPy scores beside the weights.

@@ -39,7 +39,7 @@ def audit(network: Network, image: Tensor, target: int, rules: str) -> Audit:
 
 
 def disagreement(network: Network, image: Tensor, target: int) -> float:
-    """The largest relative L2 error against zennit-crp, over the top neurons of a few layers from first to last."""
+    """The largest relative L2 error against zennit-crp, over the top neurons of a few layers."""
     ours = Explanation(network, image, target, RULES["epsilon-plus-flat"])
     layers = list(network.convolutions.items())
     picked = sorted(set(torch.linspace(0, len(layers) - 1, COMPARED_LAYERS).round().long().tolist()))

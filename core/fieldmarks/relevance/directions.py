@@ -14,7 +14,7 @@ from fieldmarks.relevance.network import Network, Node
 def direction_heatmap(
     network: Network, image: Tensor, layer: str, direction: Tensor, threshold: Tensor, *, rules: str
 ) -> Tensor:
-    """`[height, width]`: the pixels behind `relu(direction · x − threshold)`, summed over the layer's patches."""
+    """`[height, width]`: the pixels behind `relu(direction · x − threshold)`, over all patches."""
     end = network.cut_layers[layer]
     shape = (1, *network.nodes[end].shape[1:])
     detector = Conv(direction.view(1, -1, 1, 1), -threshold.view(1), (1, 1), (0, 0), (1, 1), 1)

@@ -55,7 +55,10 @@ class Explanation:
 
     @property
     def footprints(self) -> tuple[Tensor, Tensor]:
-        """`rows @ coarse map @ columns.T` is the map in pixels. The flat rule is this separable box filter."""
+        """`rows @ coarse map @ columns.T` is the map in pixels.
+
+        The flat rule is this separable box filter.
+        """
         rows, columns = _box_filters(self.network)
         return rows.to(self.logits), columns.to(self.logits)
 
@@ -97,7 +100,7 @@ class Explanation:
             return rows @ self.coarse_maps(neurons) @ columns.T
 
     def _propagate(self, seeds: dict[int, list[int]], end: int, packed: bool) -> Tensor:
-        step = _packed_step if packed else _dense_step
+        step: Callable = _packed_step if packed else _dense_step
         arrived: dict[int, Maps] = {}
         started = 0
         for number in range(max(seeds), end - 1, -1):

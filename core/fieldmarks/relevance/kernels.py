@@ -12,16 +12,15 @@ BLOCK = 48
 
 
 @njit(inline="always")
-def _add_rows(out: Any, row: int, first: Any, values: Any, rows: Any, weights: Any, count: int) -> None:
+def _add_rows(out: Any, row: int, first: Any, values: Any, rows: Any, weights: Any, count: Any) -> None:
     """`out[row, first:] += weights[:count] @ values[rows[:count]]`. Both lists have room for 3 more."""
     for spare in range(count, count + 3):
         rows[spare], weights[spare] = rows[0], 0
     width = np.uint64(values.shape[1])
     k = 0
     while count - k > 4:
-        r0, r1, r2, r3, r4, r5, r6, r7 = (
-            rows[k], rows[k + 1], rows[k + 2], rows[k + 3], rows[k + 4], rows[k + 5], rows[k + 6], rows[k + 7],
-        )  # fmt: skip
+        r0, r1, r2, r3 = rows[k], rows[k + 1], rows[k + 2], rows[k + 3]
+        r4, r5, r6, r7 = rows[k + 4], rows[k + 5], rows[k + 6], rows[k + 7]
         w0, w1, w2, w3 = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
         w4, w5, w6, w7 = weights[k + 4], weights[k + 5], weights[k + 6], weights[k + 7]
         for n in range(width):

@@ -7,7 +7,17 @@ from functools import cached_property
 from torch import Tensor, nn
 
 from fieldmarks.errors import FieldmarksError
-from fieldmarks.relevance.layers import Activation, Add, Affine, Conv, FirstConv, Gate, Layer, Standardise
+from fieldmarks.relevance.layers import (
+    Activation,
+    Add,
+    Affine,
+    Concatenate,
+    Conv,
+    FirstConv,
+    Gate,
+    Layer,
+    Standardise,
+)
 
 Neuron = tuple[str, int]
 INPUT = 0
@@ -25,7 +35,7 @@ class Network(nn.Module):
     """Nodes in running order. Node 0 is the image and the last one holds the logits."""
 
     def __init__(self, nodes: Sequence[Node], *, fingerprint: str = "", logit_change: float = 0) -> None:
-        """`fingerprint` stands for the model's weights and steps; `logit_change` is how far we are from it."""
+        """`fingerprint` stands for the model's weights and steps; `logit_change` is our error on it."""
         super().__init__()
         self.fingerprint = fingerprint
         self.logit_change = logit_change
@@ -132,13 +142,20 @@ class Network(nn.Module):
 
     @cached_property
     def cut_layers(self) -> dict[str, int]:
-        """Name → node, for the cuts that end a block or follow an activation. A basis can be learned there."""
-        found = {}
+        """Name → node, for the cuts that end a block or follow an activation.
+
+        A basis can be learned there.
+        """
+        found: dict[str, int] = {}
         for number in self.cuts:
             node = self.nodes[number]
             is_finished = not isinstance(self.nodes[number + 1].layer, Activation)
             is_channels_first = node.shape[1] == node.shape[2]
-            if isinstance(node.layer, Activation | Add | Conv) and is_finished and is_channels_first:
+            if (
+                isinstance(node.layer, Activation | Add | Concatenate | Conv)
+                and is_finished
+                and is_channels_first
+            ):
                 name = node.name or "forward"
                 runs = sum(other.partition("#")[0] == name for other in found)
                 found[f"{name}#{runs + 1}" if runs else name] = number
@@ -146,7 +163,7 @@ class Network(nn.Module):
 
     @cached_property
     def middle(self) -> int:
-        """The last feature map before the final loss of resolution: it knows parts, and still where they are."""
+        """The last feature map before the final loss of resolution: it knows parts and their places."""
         candidates = self.cuts or [max(self.convolutions.values())]
         coarsest = min(self.nodes[number].shape[1] for number in candidates)
         wide_enough = [n for n in candidates if self.nodes[n].shape[1] > max(coarsest, 7)]

@@ -283,7 +283,7 @@ def _max_pool(call: Call, input: Tensor, *args: Any, return_indices: bool = Fals
 def _spatial_max(call: Call, input: Tensor, dim: Any, keepdim: bool = False) -> int:
     if input.dim() != 4 or isinstance(dim, int) or {axis % 4 for axis in dim} != {2, 3}:
         raise NoRuleError("amax over other axes than height and width")
-    pool = layers.MaxPool(partial(F.adaptive_max_pool2d, output_size=1, return_indices=True))
+    pool = layers.MaxPool(partial(F.adaptive_max_pool2d_with_indices, output_size=1))
     return call.add(
         layers.Reshape(call.output.shape[1:]), call.add(pool, input, shape=(input.shape[1], 1, 1))
     )

@@ -21,6 +21,7 @@ from fieldmarks.workflow import scoring
 from fieldmarks.workflow.bases import exploring
 from fieldmarks.workflow.bases.labelling import label_bases
 from fieldmarks.workflow.bases.library import BasisId, saved_bases
+from fieldmarks.workflow.bases.streams import basis_layers
 from fieldmarks.workflow.catalogue import Snapshot
 from fieldmarks.workflow.checking import check_study
 from fieldmarks.workflow.comparing import contrast
@@ -77,7 +78,7 @@ def export_study(study: Study, file: BinaryIO) -> None:
 
 def import_study(session: Session, file: BinaryIO) -> Study:
     """Whatever the file says, the study gets no model, so that it can run no code."""
-    folder = studies_folder() / hashlib.file_digest(file, "sha256").hexdigest()[:12]  # type: ignore[arg-type]
+    folder = studies_folder() / hashlib.file_digest(file, "sha256").hexdigest()[:12]  # type: ignore[call-overload]
     if not folder.exists():
         try:
             with zipfile.ZipFile(file) as archive, staged(folder) as stage:
@@ -113,7 +114,8 @@ def _browse(study: Study) -> None:
     runs = [run for label in summaries if (run := stored_run(study, label))]
     shown = {file for summary in summaries.values() for file in (summary.files[0], *summary.misclassified)}
     _try(check_study, study)
-    for number, (run, file) in enumerate((run, file) for run in runs for file in run.files):
+    photos = [(run, file) for run in runs for file in run.files]
+    for number, (run, file) in enumerate(photos):
         shown.add(file)
         _try(component_pixels, study, run, file)
         if number < PHOTOS_WITH_MAPS:
@@ -152,6 +154,7 @@ def _browse_class(study: Study, run: Run, grouping: Grouping) -> set[str]:
 
 def _browse_bases(study: Study, runs: list[Run]) -> set[str]:
     shown: set[str] = set()
+    _try(basis_layers, study)
     for bases in saved_bases(study):
         if study.record.annotations:
             _try(label_bases, study, bases.id, study.record.annotations)

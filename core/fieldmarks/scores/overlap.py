@@ -9,7 +9,7 @@ CHANCE_SHIFTS = 4
 
 
 def overlaps(maps: Tensor, masks: Tensor) -> Tensor:
-    """IoU of uint8 `[maps, h, w]` above each threshold with bool `[masks, h, w]`, as `[thresholds, maps, masks]`.
+    """IoU of uint8 `[maps, h, w]` above each threshold with bool masks, as `[thresholds, maps, masks]`.
 
     It is NaN for an empty mask.
     """

@@ -3,7 +3,7 @@
 import errno
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from pathlib import Path
@@ -80,6 +80,4 @@ def _file_digest(path: Path, _stamp: str) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
-@cache
-def adapter(kind: Any) -> TypeAdapter:
-    return TypeAdapter(kind)
+adapter: Callable[[Any], TypeAdapter] = cache(TypeAdapter)

@@ -103,7 +103,8 @@ class AccessCheck:
         if not (sharing.password or sharing.users):
             return _page(
                 403,
-                "This dashboard is for use on its own machine. To share it, its operator sets a password or a list of users.",
+                "This dashboard is for use on its own machine. To share it, its operator sets a "
+                "password or a list of users.",
             )
         if sharing.password and request.method == "POST":
             return await self._log_in(request, sharing.password)

@@ -118,7 +118,7 @@ def views(
     resets: tuple[str, ...] = (),
 ) -> str:
     """A row of tabs. Their labels are read as Markdown, so they hold no user's words."""
-    look = {"widget": st.segmented_control, "required": True, "label_visibility": "collapsed"}
+    look: dict[str, Any] = {"widget": st.segmented_control, "required": True, "label_visibility": "collapsed"}
     return choose(name, name.title(), options, default=default, resets=resets, **look)
 
 

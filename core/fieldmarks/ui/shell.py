@@ -11,7 +11,10 @@ from fieldmarks.ui.context import repair_form
 
 ASSETS = Path(__file__).parent / "assets"
 _STYLE = f"<style>{(ASSETS / 'page.css').read_text(encoding='utf-8')}</style>"
-_ICON = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><circle cx="8" cy="8" r="5.5" fill="none" stroke="#E69F00" stroke-width="3.5"/></svg>'
+_ICON = (
+    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><circle cx="8" cy="8" r="5.5" fill="none" '
+    'stroke="#E69F00" stroke-width="3.5"/></svg>'
+)
 _OF_A_STUDY = ("classes", "concepts", "compare", "scores", "basis", "check")
 log = logging.getLogger(__name__)
 
@@ -33,7 +36,10 @@ def show(page: st.Page) -> None:
 def show_failure(error: Exception) -> bool:
     if (message := describe_failure(error)) is None:
         log.error("A page failed", exc_info=error)
-        message = "Something went wrong inside Fieldmarks. Reload the page to try again; the server's log has the cause."
+        message = (
+            "Something went wrong inside Fieldmarks. Reload the page to try again; the "
+            "server's log has the cause."
+        )
     text.callout(message, tone="bad")
     return True
 

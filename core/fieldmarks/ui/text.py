@@ -1,4 +1,6 @@
-"""Text on a page. Streamlit reads most strings as Markdown, so whatever holds a user's words goes through here."""
+"""Text on a page. Streamlit reads most strings as Markdown, so whatever holds a user's words goes through
+here.
+"""
 
 from collections.abc import Iterable, Sequence
 from html import escape
@@ -13,7 +15,10 @@ TERMS = {
     "component": "One of the few regions into which a photo's relevance is divided.",
     "neuron": "One channel of a convolution. Its map shows the pixels that reach the prediction through it.",
     "relevance": "How much something adds to the model's score for the class.",
-    "stability": "How much of the concept comes back when the photos are resampled, from 0 to 1. Below 0.5 it is shaky.",
+    "stability": (
+        "How much of the concept comes back when the photos are resampled, from 0 to "
+        "1. Below 0.5 it is shaky."
+    ),
     "eps": "How alike components must be to form a concept. Smaller splits concepts; larger joins them.",
     "minimum size": "How many alike components it takes to form a concept.",
     "feature": "A region that a person marked on a photo.",
@@ -81,7 +86,8 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
 def bars(rows: Iterable[tuple[object, float, str, str]]) -> None:
     """Each row is a label, a length from 0 to 1, its figure, and a colour."""
     cells = (
-        f'<div>{safe(label)}</div><div class="fm-bar"><div style="width:{length:.1%};background:{colour}"></div></div>'
+        f'<div>{safe(label)}</div><div class="fm-bar"><div '
+        f'style="width:{length:.1%};background:{colour}"></div></div>'
         f"<div>{escape(figure)}</div>"
         for label, length, figure, colour in rows
     )

@@ -76,6 +76,10 @@ def in_background(function: Callable[..., Result], study: Study) -> Result | Non
         return None
 
 
+def retry(request: Request) -> None:
+    queue.submit(request)
+
+
 def job_for(function: Callable[..., Any], *arguments: Any) -> queue.Job | None:
     return queue.find(queue.job_id(request_for(function, *arguments)))
 
@@ -126,7 +130,7 @@ def show_job(job: queue.Job, previews: Previews | None = None) -> None:
         st.button(
             "Try again" if job.error else "Resume",
             key=f"retry:{job.id}",
-            on_click=queue.submit,
+            on_click=retry,
             args=[job.request],
         )
 

@@ -25,7 +25,7 @@ Status = Literal["ok", "warning", "failed", "skipped"]
 Verdict = Literal["ok", "warning", "unsupported"]
 
 AUDITED_PHOTOS, PREDICTED_PHOTOS = 6, 64
-LOWEST_REACH, HIGHEST_REACH = 1e-4, 30.0
+LOWEST_REACH, HIGHEST_REACH = 1e-6, 30.0  # pretrained MobileNets and EfficientNets pass on about 1e-4
 HIGHEST_SPIKE = 0.25
 HIGHEST_DISAGREEMENT = 2e-2
 HEADLINES = {
@@ -134,7 +134,8 @@ def _measured(
     def normalised(pixels: np.ndarray) -> torch.Tensor:
         return torch.tensor(preprocessing.normalise(pixels), device=device)
 
-    audits, gains, targets = [], [], []
+    audits, targets = [], []
+    gains: list[float] = []
     for pixels in session.steps("Checking the maps", photos, later=4):
         targets.append(target := int(network(normalised(pixels[None])).argmax()))
         audits.append(found := audit(network, normalised(pixels), target, Recipe().rules))
@@ -205,7 +206,10 @@ def _deletion(gains: list[float]) -> Finding:
     if not gains:
         return Finding(name, "skipped", "This needs your photos.")
     gain, wins = float(np.mean(gains)), sum(gain > 0 for gain in gains)
-    text = f"It hurts the prediction more than deleting the same area at random in {wins} of {len(gains)} photos."
+    text = (
+        "It hurts the prediction more than deleting the same area at random in "
+        f"{wins} of {len(gains)} photos."
+    )
     if gain > 0 and wins >= len(gains) / 2:
         return Finding(name, "ok", text, gain)
     return Finding(name, "warning", f"{text} The maps may not show what this model relies on.", gain)

@@ -44,8 +44,9 @@ def findings(study: Study, selection: Selection, grouping: Grouping) -> Findings
     run = discover(study, selection)
 
     def compute() -> Concepts:
+        similarities, descriptors = run.stacked("similarities"), run.stacked("descriptors")
         return find_concepts(
-            *map(run.stacked, ("similarities", "descriptors", "shares", "sketches")), grouping
+            similarities, descriptors, run.stacked("shares"), run.stacked("sketches"), grouping
         )
 
     return Findings(

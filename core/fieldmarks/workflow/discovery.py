@@ -112,10 +112,9 @@ def last_selection(study: Study, label: str) -> Selection | None:
 
 def stored_run(study: Study, label: str) -> Run | None:
     """The class's last run, if it is still stored and its photos are unchanged."""
-    selection = last_selection(study, label)
-    return selection and study.session.store.get(
-        Run, run_key(study, selection, selected_files(study, selection))
-    )
+    if (selection := last_selection(study, label)) is None:
+        return None
+    return study.session.store.get(Run, run_key(study, selection, selected_files(study, selection)))
 
 
 @task("Restore the components of {selection.label}")

@@ -35,7 +35,8 @@ class Removal:
     probability: float
     drop: Estimate
     control_drop: Estimate
-    effect: Estimate  # the fall in log-odds beyond the control's; it shows even where the probability stays near 1
+    # The fall in log-odds beyond the control's; it shows even where the probability stays near 1.
+    effect: Estimate
     accuracy: float
     accuracy_without: float
     by_file: dict[str, tuple[float, float]]  # the probability with it and without
@@ -48,7 +49,8 @@ class Removal:
     def sentence(self) -> str:
         without, control = (self.probability - drop.mean for drop in (self.drop, self.control_drop))
         return (
-            f"Removing it takes the class's probability from {self.probability:.0%} to {without:.0%}; removing "
+            f"Removing it takes the class's probability from {self.probability:.0%} to "
+            f"{without:.0%}; removing "
             f"the same area elsewhere, to {control:.0%}. Accuracy on its {self.photos} photos goes from "
             f"{self.accuracy:.0%} to {self.accuracy_without:.0%}."
         )
@@ -132,7 +134,7 @@ def affected_rows(result: Findings, evidence: Evidence, name: str) -> list[dict[
     """A table of the photos that have the concept, in its own class and in others."""
     files = [(result.run.selection.label, file) for file in result.sketches(evidence.concept)]
     files += [(label, file) for label, presence in evidence.elsewhere.items() for file in presence.files]
-    rows = []
+    rows: list[dict[str, object]] = []
     for label, file in files:
         before, after = (
             (round(p, 4) for p in evidence.removal.by_file[file])

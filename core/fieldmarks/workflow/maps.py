@@ -1,7 +1,7 @@
 """One image's neuron relevances and maps, from the store or the engine."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -42,7 +42,7 @@ class Maps:
 
     def in_pixels(self, study: Study | None = None) -> "Tensor":
         """`[neurons, height, width]` on the study's device, or as an array without a study."""
-        convert = study.tensor if study else np.asarray
+        convert: Any = study.tensor if study else np.asarray
         roots, peaks, rows, columns = map(convert, (self.roots, self.peaks, self.rows, self.columns))
         return rows @ (roots * (peaks / LEVELS**2)[:, None, None] * abs(roots)) @ columns.T
 
@@ -67,16 +67,16 @@ def neuron_maps(study: Study, sight: Sight, target: int, rules: str, neurons: li
     if missing := [neuron for neuron in neurons if neuron not in known]:
         explanation = _explain(study, sight, target, rules)
         coarse = explanation.coarse_maps(missing)
-        peaks = _finite(coarse.abs().amax((1, 2)))
+        tops = _finite(coarse.abs().amax((1, 2)))
         roots = (
-            (coarse.abs() / peaks.clamp(min=1e-30)[:, None, None])
+            (coarse.abs() / tops.clamp(min=1e-30)[:, None, None])
             .sqrt_()
             .mul_(LEVELS)
             .round_()
             .copysign_(coarse)
         )
         new, peaks, rows, columns = (
-            part.cpu().numpy() for part in (roots.char(), peaks, *explanation.footprints)
+            part.cpu().numpy() for part in (roots.char(), tops, *explanation.footprints)
         )
         if maps:
             missing = maps.neurons + missing

@@ -15,6 +15,7 @@ from fieldmarks.workflow.concepts import Findings
 from fieldmarks.workflow.study import Study
 
 Verdict = Literal["valid", "spurious"]
+VERDICTS: tuple[Verdict, ...] = ("valid", "spurious")
 NOTES_FILE = "notes.json"
 ANCHORS, ANCHOR_SIDE = 16, 14
 SAME_CONCEPT = 0.5
@@ -62,7 +63,7 @@ def save_note(
     replaces: Note | None,
 ) -> None:
     """`replaces` is the note as the editor last saw it. If it has changed since, nothing is overwritten."""
-    if verdict not in ("valid", "spurious", None):
+    if verdict not in (*VERDICTS, None):
         raise FieldmarksError(f"The verdict must be 'valid', 'spurious' or None, not {verdict!r}.")
     if len(name) > MAX_NAME or len(text) > MAX_TEXT:
         raise FieldmarksError(f"A name can have {MAX_NAME} characters and a note {MAX_TEXT:,}.")

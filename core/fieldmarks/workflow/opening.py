@@ -98,7 +98,8 @@ def _new_study(
     network = prepare_classifier(module, preprocessing).to(choose_device(session.device))
     count, folders = network.nodes[-1].shape[0], list(catalogue.collection.classes)
     # Own weights with as many outputs as there are folders were trained on those folders.
-    published = None if spec.weights and count == len(folders) else imagenet_outputs(count)
+    is_named = setup.class_names is not None or (spec.weights and count == len(folders))
+    published = None if is_named else imagenet_outputs(count)
     outputs = Outputs.name(count, given=setup.class_names, published=published, folders=folders)
     images = absolute(setup.images)
     model_name = Path(spec.weights).name if spec.weights else spec.architecture.rpartition("/")[2]

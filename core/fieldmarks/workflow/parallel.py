@@ -34,7 +34,7 @@ def each_photo(
 
 @contextmanager
 def workers(count: int | None = None, *, dask: str | None = None) -> Iterator[None]:
-    """Inside this block, images go to `count` local processes (default: one per GPU) or to a Dask scheduler."""
+    """In this block, images go to `count` local processes (default: one per GPU) or to a Dask scheduler."""
     from joblib import parallel_config
 
     if count is not None and count < 1:

@@ -84,7 +84,7 @@ def score_components(study: Study, selection: Selection, source: str) -> Compone
                 _truth(study, source, file, features),
             )
             every.append(overlaps(pixels, truth).cpu().numpy())
-            chance.append(chance_overlaps(pixels, truth, seed=len(chance)).cpu().numpy())
+            chance.append(chance_overlaps(pixels, truth, seed=len(every) - 1).cpu().numpy())
         iou = np.stack(every)
         score = score_overlaps(iou.max(2), features, np.stack(chance))
         return ComponentScores(files, features, iou[:, THRESHOLDS.index(score.threshold)], score)
@@ -220,7 +220,8 @@ def _annotated(study: Study, run: Run, source: str) -> tuple[list[str], list[str
     }
     if not visible:
         raise NoFeaturesError(
-            f"None of these {len(run.images)} photos of {run.selection.label} has an annotated feature in view. "
+            f"None of these {len(run.images)} photos of {run.selection.label} has an "
+            "annotated feature in view. "
             f"The annotations match {len(known)} photos of the study; {len(found.missing)} have no photo "
             f"and {len(found.ambiguous)} could mean several."
         )

@@ -54,7 +54,9 @@ class Target:
             "chosen": "it was chosen",
             "name": "it has the class's name",
             "folder order": "the outputs are taken to follow the classes in alphabetical order",
-            "most predicted": "the class's name doesn't settle it, and the model predicts this one most often",
+            "most predicted": (
+                "the class's name doesn't settle it, and the model predicts this one most often"
+            ),
         }[self.reason]
 
 

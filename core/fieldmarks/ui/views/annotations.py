@@ -23,7 +23,8 @@ def annotation_form(study: Study) -> None:
         return
     with st.form("annotations"):
         text.hint(
-            "Label Studio, COCO, LabelMe or CVAT exports, a folder of PNG masks, or the folder of CUB or Broden."
+            "Label Studio, COCO, LabelMe or CVAT exports, a folder of PNG masks, or the "
+            "folder of CUB or Broden."
         )
         path = st.text_input(
             "Annotation file or folder",
@@ -50,7 +51,8 @@ def annotation_form(study: Study) -> None:
 def mask_preview(study: Study, selection: Selection, source: str) -> None:
     found = coverage(study, source)
     text.hint(
-        f"{found.format}: {text.count(len(found.features), 'feature')} on {text.count(len(found.files), 'photo')} of the study."
+        f"{found.format}: {text.count(len(found.features), 'feature')} on "
+        f"{text.count(len(found.files), 'photo')} of the study."
     )
     problems = [*found.skipped]
     if found.missing:

@@ -1,6 +1,7 @@
 """Learning, importing and scoring a study's bases."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
@@ -57,21 +58,23 @@ def learning_form(study: Study) -> None:
             lambda name: f"{name} · {layers.shapes[name][0]} channels",
             help="Later layers hold whole objects and parts; earlier ones, textures and colours.",
         )
-        with st.expander("Expert settings"):
-            with st.container(horizontal=True):
-                preset = st.selectbox(
-                    "Preset", list(PRESETS), help="The paper's presets train for up to 300 epochs."
-                )
-                limit = st.number_input("Photos", 1, photos, photos)
-                seed = st.number_input("Seed", 0, 10**6, 0)
-                trials = st.number_input(
-                    "Search trials",
-                    0,
-                    500,
-                    0,
-                    disabled=source is None,
-                    help="Search the loss weights for the best S2 first. It needs annotations, and each trial learns a basis.",
-                )
+        with st.expander("Expert settings"), st.container(horizontal=True):
+            preset = st.selectbox(
+                "Preset", list(PRESETS), help="The paper's presets train for up to 300 epochs."
+            )
+            limit = st.number_input("Photos", 1, photos, photos)
+            seed = st.number_input("Seed", 0, 10**6, 0)
+            trials = st.number_input(
+                "Search trials",
+                0,
+                500,
+                0,
+                disabled=source is None,
+                help=(
+                    "Search the loss weights for the best S2 first. It needs annotations, and "
+                    "each trial learns a basis."
+                ),
+            )
         if st.form_submit_button("Learn the bases", type="primary"):
             plan = BasisPlan(
                 layer, replace(PRESETS[preset], seed=seed), source, limit if limit < photos else None
@@ -103,7 +106,7 @@ def basis_chooser(study: Study, bases: Bases, which: BasisId) -> None:
             f"seed {one.plan.settings.seed} · {one.id[:4]}" if one.plan else f"imported · {one.id[:4]}"
         )
 
-    look = {"label_visibility": "collapsed", "resets": ("detector", "page")}
+    look: dict[str, Any] = {"label_visibility": "collapsed", "resets": ("detector", "page")}
     if len(saved := saved_bases(study)) > 1:
         links.choose(
             "basis", "Layer", {one.id: name(one) for one in saved}, default=bases.id, width=260, **look
@@ -146,7 +149,8 @@ def loss_curves(losses: dict[str, list[Losses]]) -> None:
 
 def quality(study: Study, bases: Bases, which: BasisId, labelling: Labelling | None) -> None:
     text.hint(
-        "Natural is the layer's own channels. UIBE rotates them so that few detectors fire on each patch; the classifier loss also ties them to what the model uses."
+        "Natural is the layer's own channels. UIBE rotates them so that few detectors fire on each patch; "
+        "the classifier loss also ties them to what the model uses."
     )
     rows = []
     for kind in bases.kinds:
@@ -171,7 +175,8 @@ def quality(study: Study, bases: Bases, which: BasisId, labelling: Labelling | N
         text.hint("With annotations, the detectors get labels and scores. Add them under Scores.")
     else:
         text.hint(
-            f"Labelled on {text.count(labelling.training, 'photo')} and scored on {labelling.validation:,} others."
+            f"Labelled on {text.count(labelling.training, 'photo')} and scored on "
+            f"{labelling.validation:,} others."
         )
         _categories(labelling)
         _label_matrix(labelling, which)

@@ -28,7 +28,7 @@ def class_findings(study: Study, selection: Selection, grouping: Grouping) -> Fi
         text.hint("You can leave this page or close it; the work goes on.")
     if (last := last_selection(study, selection.label)) and last != selection:
         links.link("concepts", **selection_parameters(last)).show("Back to the last result", "undo")
-    st.stop()
+    return st.stop()
 
 
 def _finished_photos(study: Study, done: tuple) -> None:
@@ -70,7 +70,10 @@ def controls(study: Study, selection: Selection) -> None:
             for size in sorted(
                 {min(total, size) for size in (used + FIRST_SAMPLE, used + 4 * FIRST_SAMPLE, total)}
             ):
-                label = f"{f'All {total:,}' if size == total else f'{size - used} more'} · about {rough_duration(1.3 * each * (size - used))}"
+                label = (
+                    f"{f'All {total:,}' if size == total else f'{size - used} more'} · about "
+                    f"{rough_duration(1.3 * each * (size - used))}"
+                )
                 st.button(
                     label,
                     on_click=links.change,
@@ -92,11 +95,14 @@ def _settings(study: Study, selection: Selection) -> None:
         "Recipe",
         list(recipes),
         list(recipes).index(recipe_name(recipe)),
-        recipes.get,
+        recipes.__getitem__,
         help="The paper's recipe has a fixed eps, which often finds no concept on other data.",
     )
     usual = RECIPES[name][0].rules
-    about = "How relevance passes each layer. Gamma and alpha-beta run through zennit-crp, which is many times slower."
+    about = (
+        "How relevance passes each layer. Gamma and alpha-beta run through zennit-crp, "
+        "which is many times slower."
+    )
     rules = st.selectbox(
         "Relevance rules",
         RULE_SETS,

@@ -47,7 +47,8 @@ def study_heading(study: Study) -> None:
     catalogue, seen = study.catalogue, study.record.preprocessing
     fit = "cropped" if seen.fit == "crop" else "squashed"
     text.hint(
-        f"{text.count(len(catalogue.labels), 'photo')} · {catalogue.collection.layout} · {study.record.model.architecture} · {fit} to {seen.size} px"
+        f"{text.count(len(catalogue.labels), 'photo')} · {catalogue.collection.layout} · "
+        f"{study.record.model.architecture} · {fit} to {seen.size} px"
     )
 
 
@@ -144,7 +145,8 @@ def _tile(study: Study, summary: ClassSummary, is_working: bool) -> Tile:
     if summary.accuracy is not None and summary.target:
         guessed = summary.target.reason == "most predicted"
         facts.append(
-            f"{summary.accuracy:.0%} {study.record.outputs.names[summary.target.output] if guessed else 'right'}"
+            f"{summary.accuracy:.0%} "
+            f"{study.record.outputs.names[summary.target.output] if guessed else 'right'}"
         )
     cover = next(iter(summary.predictions), summary.files[0])
     return Tile(
@@ -160,7 +162,8 @@ def _remarks(study: Study, shown: list[ClassSummary]) -> None:
     reasons = {summary.target.reason for summary in shown if summary.target}
     if "most predicted" in reasons:
         text.hint(
-            "Where a class's name isn't one of the model's outputs, it is explained for the output that the model predicts most. You can change that in the class's settings."
+            "Where a class's name isn't one of the model's outputs, it is explained for the output that "
+            "the model predicts most. You can change that in the class's settings."
         )
     if "folder order" in reasons:
         text.hint("The model's outputs are taken to follow the classes in alphabetical order.")

@@ -41,7 +41,7 @@ def two_classes(study: Study) -> None:
                 f"{name.title()} class",
                 list(labels),
                 index=None,
-                format_func=labels.get,
+                format_func=labels.__getitem__,
                 **links.bound(name, label),
             )
         if all(pair):
@@ -62,7 +62,8 @@ def _confusion_matrix(study: Study, labels: dict[str, str]) -> None:
     columns = [*names, "Other outputs"][: len(names) + bool(counts[:, -1].any())]
     counts = counts[:, : len(columns)]
     text.hint(
-        "Rows are the true classes and columns the predictions. Click a cell to see what tells two classes apart.",
+        "Rows are the true classes and columns the predictions. Click a cell to see "
+        "what tells two classes apart.",
         " These are the most confused classes." if len(shown) < len(labels) else "",
     )
     # The root makes a few mistakes visible beside many right answers.
@@ -135,7 +136,8 @@ def two_models(study: Study) -> None:
     }
     if not others:
         text.callout(
-            "Did retraining fix it? Open a second study with the new checkpoint and the same photos, then come back here."
+            "Did retraining fix it? Open a second study with the new checkpoint and the same "
+            "photos, then come back here."
         )
         links.Link("studies").show("Open another study", "add")
         return

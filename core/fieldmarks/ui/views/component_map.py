@@ -22,7 +22,10 @@ def component_map(study: Study, result: Findings) -> None:
         grouping_controls(study, result)
         _k_distances(result)
     with plot:
-        grouped = f"{text.count(len(result.found.concepts), 'concept')} hold {(result.found.labels >= 0).mean():.0%} of them."
+        grouped = (
+            f"{text.count(len(result.found.concepts), 'concept')} hold "
+            f"{(result.found.labels >= 0).mean():.0%} of them."
+        )
         text.hint(
             "Each point is a ",
             text.term("component"),

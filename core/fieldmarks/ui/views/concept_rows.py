@@ -14,6 +14,7 @@ from fieldmarks.workflow.evidence import shortcuts
 from fieldmarks.workflow.notes import (
     MAX_NAME,
     MAX_TEXT,
+    VERDICTS,
     ClassNotes,
     Note,
     class_notes,
@@ -119,9 +120,9 @@ def _note_dialog(study: Study, result: Findings, concept: int, note: Note | None
         about = "Valid: a real mark of the class. Spurious: something that the model should not rely on."
         verdict = st.segmented_control(
             "Verdict",
-            ["valid", "spurious"],
+            VERDICTS,
             default=note.verdict if note else None,
-            format_func=str.title,
+            format_func=lambda verdict: verdict.title(),
             help=about,
         )
         words = st.text_area("Note", note.text if note else "", max_chars=MAX_TEXT)
@@ -136,11 +137,12 @@ def _note_dialog(study: Study, result: Findings, concept: int, note: Note | None
             verdict=verdict,
             text=words,
             replaces=st.session_state["note_seen"],
-        )  # type: ignore[arg-type]
+        )
     except EditConflictError as error:
         theirs = st.session_state["note_seen"] = class_notes(study, result).by_concept[concept]
         text.callout(
-            f"{error} Theirs is:\n{theirs.name} {theirs.verdict or ''}\n{theirs.text}\nSave again to replace it with yours.",
+            f"{error} Theirs is:\n{theirs.name} {theirs.verdict or ''}\n{theirs.text}\nSave "
+            "again to replace it with yours.",
             tone="warning",
         )
         return

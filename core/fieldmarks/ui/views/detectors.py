@@ -1,7 +1,7 @@
 """A basis's detectors: the gallery, one in detail, and those behind a class, a photo or a concept."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import streamlit as st
@@ -80,7 +80,7 @@ def browser(study: Study) -> Browser | None:
     if (current := current_basis(study)) is None:
         return None
     found = wait(exploring.detectors, study, current[1])
-    return found and Browser(study, *current, found)
+    return Browser(study, *current, found) if found else None
 
 
 def detector_gallery(basis: Browser) -> None:
@@ -148,13 +148,10 @@ def detector_detail(basis: Browser, detector: int) -> None:
         tiles = [
             Tile(
                 thumbnails.drawn(
-                    study,
-                    file,
-                    (basis.which, detector),
-                    lambda photo, heat=heat: over(photo, heat.astype(np.float32)),
+                    study, file, (basis.which, detector), partial(over, signed=heat.astype(np.float32))
                 ),
                 hint=file,
-            )  # type: ignore[misc]
+            )
             for file, heat in effect.relevance.items()
         ]
         gallery(tiles, key="relevance", columns=exploring.MAPPED_PHOTOS)
@@ -169,7 +166,8 @@ def detector_detail(basis: Browser, detector: int) -> None:
     flipped = sum(old != new for old, _, new, _ in effect.changes.values())
     text.heading("Without it", level=3)
     text.hint(
-        f"The prediction changes in {flipped} of the {text.count(effect.photos, 'photo')} where it fires most."
+        f"The prediction changes in {flipped} of the "
+        f"{text.count(effect.photos, 'photo')} where it fires most."
     )
     changes = sorted(effect.changes.items(), key=lambda entry: entry[1][3] - entry[1][1])[:STRONGEST]
     tiles = [

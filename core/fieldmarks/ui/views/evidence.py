@@ -33,7 +33,8 @@ def shortcut_ranking(study: Study, result: Findings) -> None:
         )
     if all(evidence.outside is None for evidence in ranking):
         text.hint(
-            "A background that always comes with the class shows only if annotations say where the object is. Add them under Scores."
+            "A background that always comes with the class shows only if annotations say where the "
+            "object is. Add them under Scores."
         )
     for evidence in links.paged(ranking, ROWS):
 
@@ -69,8 +70,10 @@ def details(study: Study, result: Findings, notes: ClassNotes, evidence: Evidenc
         rows.append((text.safe("Without a ", text.term("control")), control, charts.MUTED))
         text.bars((label, value, f"{value:.0%}", shade) for label, value, shade in rows)
         text.hint(
-            f"It drops by {removal.drop:.0%}, against {removal.control_drop:.0%} for the control, with 95% intervals "
-            f"over {text.count(removal.photos, 'photo')}. The log-odds fall by {removal.effect:.1f} more than the control's."
+            f"It drops by {removal.drop:.0%}, against {removal.control_drop:.0%} for the "
+            "control, with 95% intervals "
+            f"over {text.count(removal.photos, 'photo')}. The log-odds fall by "
+            f"{removal.effect:.1f} more than the control's."
         )
     with place:
         text.say(text.bold("Where it lies"))
@@ -103,9 +106,8 @@ def details(study: Study, result: Findings, notes: ClassNotes, evidence: Evidenc
             for label, presence in seen[:5]
         )
         if not seen:
-            text.hint(
-                f"Not seen in {text.count(sum(presence.looked_at for presence in evidence.elsewhere.values()), 'photo')} of other classes."
-            )
+            searched = sum(presence.looked_at for presence in evidence.elsewhere.values())
+            text.hint(f"Not seen in {text.count(searched, 'photo')} of other classes.")
     sightings = sorted(
         (
             (rank, label, sighting)

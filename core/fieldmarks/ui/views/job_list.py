@@ -8,7 +8,7 @@ from fieldmarks.jobs import queue
 from fieldmarks.jobs.timing import rough_duration
 from fieldmarks.storage.store import Store
 from fieldmarks.ui import text
-from fieldmarks.ui.waiting import may_change, progress_row
+from fieldmarks.ui.waiting import may_change, progress_row, retry
 
 SHOWN = 15
 _TONES: dict[str, text.Tone] = {"done": "good", "failed": "bad"}
@@ -43,9 +43,7 @@ def job_list(titles: dict[str, str]) -> None:
                 f"\n{job.error}" if job.error else "",
             )
             if job.state != "done" and may_change():
-                st.button(
-                    "Retry", key=f"retry:{job.id}", size="small", on_click=queue.submit, args=[job.request]
-                )
+                st.button("Retry", key=f"retry:{job.id}", size="small", on_click=retry, args=[job.request])
 
 
 def store_usage() -> None:
@@ -55,15 +53,13 @@ def store_usage() -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.container(gap="xsmall"):
             text.hint(
-                f"{usage.total / 1e6:,.0f} MB of {usage.limit / 1e9:g} GB. It holds only what can be computed again; studies, names, notes, outlines and bases are kept apart."
+                f"{usage.total / 1e6:,.0f} MB of {usage.limit / 1e9:g} GB. It holds only what can be "
+                "computed again; studies, names, notes, outlines and bases are kept apart."
             )
             st.progress(min(1.0, usage.total / usage.limit))
         if may_change():
             with st.popover("Free space"):
-                st.button(
-                    "Free the older half",
-                    on_click=store.free,
-                    kwargs={"keep": usage.total // 2},
-                    width="stretch",
-                )
-                st.button("Free all of it", on_click=store.free, width="stretch")
+                for label, keep in (("Free the older half", usage.total // 2), ("Free all of it", 0)):
+                    if st.button(label, width="stretch"):
+                        store.free(keep=keep)
+                        st.rerun()

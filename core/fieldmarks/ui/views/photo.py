@@ -94,7 +94,8 @@ def _hover(match: PhotoMatch, notes: ClassNotes, numbers: list[int]) -> go.Scatt
     rows, columns = np.nonzero(sketches.max(0) > 8)
     strongest, levels = sketches.argmax(0)[rows, columns], sketches.max(0)[rows, columns]
     texts = [
-        f"{charts.label(_name(match.concepts[numbers[n]], notes))}<br>component {numbers[n] + 1}, {level / 255:.0%} of its peak"
+        f"{charts.label(_name(match.concepts[numbers[n]], notes))}<br>component {numbers[n] + 1}, "
+        f"{level / 255:.0%} of its peak"
         for n, level in zip(strongest.tolist(), levels.tolist(), strict=True)
     ]
     side = sketches.shape[1]

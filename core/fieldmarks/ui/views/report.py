@@ -12,7 +12,8 @@ from fieldmarks.workflow.study import Study
 
 def report(study: Study, result: Findings) -> None:
     text.hint(
-        "One HTML file that opens anywhere: the concepts with your names and verdicts, the evidence, the matrix, the model check and the settings."
+        "One HTML file that opens anywhere: the concepts with your names and verdicts, the evidence, the "
+        "matrix, the model check and the settings."
     )
     arguments = (study, result.run.selection, result.grouping, study.record.annotations)
     parts = need(report_parts, *arguments) if may_compute(study) else stored_parts(*arguments)
@@ -28,7 +29,8 @@ def report(study: Study, result: Findings) -> None:
             on_click="ignore",
         )
         text.hint(
-            f"{len(page) / 1e6:.1f} MB · {len(class_notes(study, result).by_concept)} of {text.count(len(result.found.concepts), 'concept')} have a name or a verdict"
+            f"{len(page) / 1e6:.1f} MB · {len(class_notes(study, result).by_concept)} of "
+            f"{text.count(len(result.found.concepts), 'concept')} have a name or a verdict"
         )
     if command := reproducing_command(study, result):
         with st.expander("The same from the command line"):

@@ -159,7 +159,8 @@ def features_view(study: Study, result: Findings, source: str) -> None:
         figure.update_xaxes(title="IoU", automargin=True), key="features", height=90 + 32 * len(ranked)
     )
     text.hint(
-        f"Scored on {text.count(score.images, 'photo')} (in brackets: where the feature is visible). {score.held_out} others chose the threshold, {score.threshold} of 255."
+        f"Scored on {text.count(score.images, 'photo')} (in brackets: where the feature is visible). "
+        f"{score.held_out} others chose the threshold, {score.threshold} of 255."
     )
     _csv_button(
         scoring.score_rows({"DCNE": scoring.MethodScore(result.found.labels.shape[1], score)}), "scores.csv"
@@ -169,7 +170,8 @@ def features_view(study: Study, result: Findings, source: str) -> None:
 def methods_view(study: Study, result: Findings, source: str) -> None:
     arguments = (study, result.run.selection, source)
     text.hint(
-        "The DCNE paper's comparison: how well each method's best map covers each feature, against how many maps one has to look through."
+        "The DCNE paper's comparison: how well each method's best map covers each feature, against how "
+        "many maps one has to look through."
     )
     methods = dict(need(scoring.score_maps, *arguments).methods)
     chart = st.container()

@@ -90,7 +90,8 @@ def new_study() -> None:
                 links.change(opening=None)
                 if model and is_factory(model) and model not in Sharing.current().factories:
                     raise FieldmarksError(
-                        "Your own class is named when the dashboard starts: fieldmarks app --model module:factory"
+                        "Your own class is named when the dashboard starts: fieldmarks app "
+                        "--model module:factory"
                     )
                 setup = Setup(
                     model=model, weights=weights and _path(weights, "checkpoint"), preprocessing=preprocessing
@@ -170,7 +171,10 @@ def _image_fields() -> Any:
     kind = st.segmented_control("Photos", [_FOLDER, _UPLOAD, _DATASET], default=_FOLDER, required=True)
     if kind == _FOLDER:
         folders = Sharing.current().folders
-        about = "A folder with a subfolder for each class, CUB's folder, a CSV of paths and labels, or unlabelled photos."
+        about = (
+            "A folder with a subfolder for each class, CUB's folder, a CSV of paths and "
+            "labels, or unlabelled photos."
+        )
         return st.text_input(
             "Folder of photos", placeholder=f"{folders[0] if folders else '~/data'}/birds", help=about
         )
@@ -192,7 +196,7 @@ def _preprocessing_fields() -> dict[str, Any]:
     fits = {"crop": "Crop the centre", "squash": "Squash the whole photo"}
     values = {
         "size": left.number_input("Size in pixels", 8, 2048, None, 32, placeholder=own),
-        "fit": right.selectbox("Fit", list(fits), index=None, format_func=fits.get, placeholder=own),
+        "fit": right.selectbox("Fit", list(fits), index=None, format_func=fits.__getitem__, placeholder=own),
         "mean": left.text_input(
             "Mean", placeholder="0.485, 0.456, 0.406", help="On the 0–1 scale. One value for a grey model."
         )

@@ -74,17 +74,15 @@ class Labelled:
         return ((batch, [labels(file) for file in files]) for files, batch in self.stream.with_files())
 
 
-def annotated_split(
-    study: Study, source: str, *, seed: int, limit: int | None
-) -> tuple[list[str], list[str]]:
-    """The training and the validation photos: the annotations' own split, as in Broden, or else a seeded one."""
+def annotated_split(study: Study, source: str, *, limit: int | None) -> tuple[list[str], list[str]]:
+    """Training and validation photos: the annotations' own split, as in Broden, or else a seeded one."""
     from fieldmarks.basis.splits import split_images
 
     images = matched(study, source)[1].matched
     files = [file for file in list(study.catalogue.labels)[:limit] if file in images]
     training = [file for file in files if images[file].split == "train"]
     validation = [file for file in files if images[file].split == "val"]
-    return (training, validation) if training and validation else split_images(sorted(files), seed=seed)
+    return (training, validation) if training and validation else split_images(sorted(files))
 
 
 def feature_categories(study: Study, source: str) -> list[str]:
@@ -92,7 +90,10 @@ def feature_categories(study: Study, source: str) -> list[str]:
 
 
 def counted_categories(study: Study, source: str) -> list[str]:
-    """In Broden a photo without a category wasn't annotated for it. Elsewhere, what isn't marked isn't there."""
+    """In Broden a photo without a category wasn't annotated for it.
+
+    Elsewhere, what isn't marked isn't there.
+    """
     categories = feature_categories(study, source)
     return categories if matched(study, source)[0].format == "Broden" else ["all"] * len(categories)
 
@@ -114,9 +115,7 @@ def _labelling(study: Study, bases: Bases, source: str) -> Labelling:
     from fieldmarks.basis.scores import count_by_category, score_basis
 
     plan, categories = bases.plan, feature_categories(study, source)
-    splits = annotated_split(
-        study, source, seed=plan.settings.seed if plan else 0, limit=plan.limit if plan else None
-    )
+    splits = annotated_split(study, source, limit=plan.limit if plan else None)
     streams = [Stream.extracted(study, bases.layer, files) for files in splits]
     opened = {kind: open_basis(study, BasisId(bases.id, kind)) for kind in bases.kinds}
     counters = [
@@ -137,6 +136,8 @@ def _labelling(study: Study, bases: Bases, source: str) -> Labelling:
             name: (count.detectors, count.concepts)
             for name, count in count_by_category(found, categories).items()
         }
-        arrays = (tensor.cpu().numpy() for tensor in (found.labels, found.label_iou, found.iou.half()))
-        scores[str(kind)] = BasisScore(found.s1, found.s2, found.s3, *arrays, counts)
+        numbers, own, iou = (
+            tensor.cpu().numpy() for tensor in (found.labels, found.label_iou, found.iou.half())
+        )
+        scores[str(kind)] = BasisScore(found.s1, found.s2, found.s3, numbers, own, iou, counts)
     return Labelling(matched(study, source)[0].features, len(streams[0].files), len(streams[1].files), scores)

@@ -70,7 +70,8 @@ class Stream:
     @classmethod
     def extracted(cls, study: Study, layer: str, files: Sequence[str], views: int = 1) -> "Stream":
         """The stream of those files that can be read, once all are in the store."""
-        stream, readable = cls(study, layer, files, views), []
+        stream = cls(study, layer, files, views)
+        readable: list[str] = []
         for start in range(0, len(files), BATCH):
             study.session.report(Progress("Extracting activations", start, len(files)))
             readable += stream._read(files[start : start + BATCH])

@@ -77,11 +77,7 @@ def search_bases(study: Study, plan: BasisPlan, trials: int) -> Bases:
 
 def _training_files(study: Study, plan: BasisPlan) -> list[str]:
     basis_layers(study).find(plan.layer)
-    held_out = set(
-        annotated_split(study, plan.source, seed=plan.settings.seed, limit=plan.limit)[1]
-        if plan.source
-        else ()
-    )
+    held_out = set(annotated_split(study, plan.source, limit=plan.limit)[1] if plan.source else ())
     return [file for file in list(study.catalogue.labels)[: plan.limit] if file not in held_out]
 
 
@@ -129,8 +125,8 @@ def _search(study: Study, plan: BasisPlan, source: str, trials: int) -> Search:
 
     if trials < 2:
         raise FieldmarksError(f"A search needs at least 2 trials, not {trials}.")
-    seed, categories = plan.settings.seed, counted_categories(study, source)
-    inner = split_images(annotated_split(study, source, seed=seed, limit=plan.limit)[0], seed=seed)
+    categories = counted_categories(study, source)
+    inner = split_images(annotated_split(study, source, limit=plan.limit)[0])
     scored = set(inner[1])
     stream = _learning_stream(
         study, plan.layer, [file for file in _training_files(study, plan) if file not in scored]

@@ -1,0 +1,25 @@
+"""A study that takes a second: the demo's model on a few of its birds."""
+
+from pathlib import Path
+
+import fieldmarks
+from fieldmarks import demo
+from fieldmarks.demo.pictures import draw_picture
+
+FIRST, SECOND = demo.LOOK_ALIKES
+NAMES = [species.name for species in demo.SPECIES]
+QUICK = {"neurons": 24, "components": 5}
+
+
+def write_small(folder: Path, count: int = 8) -> None:
+    for number, species in enumerate(demo.SPECIES):
+        if species.name in demo.LOOK_ALIKES:
+            (folder / species.name).mkdir(parents=True)
+            for seed in range(count):
+                draw_picture(species.marks, seed=100 * number + seed).image.save(
+                    folder / species.name / f"{seed}.jpg"
+                )
+
+
+def open_small(photos: Path, **options) -> fieldmarks.OpenStudy:
+    return fieldmarks.open_study("demo", photos, **{"weights": demo.WEIGHTS, "class_names": NAMES, **options})

@@ -1,0 +1,186 @@
+"""The dashboard in a real browser."""
+
+import json
+import shutil
+import sys
+from urllib.parse import urlencode
+
+from playwright.sync_api import expect
+
+import fieldmarks
+from fieldmarks import demo as demo_files
+from fieldmarks.jobs import queue
+from fieldmarks.paths import app_script
+from support.servers import dashboard, until
+from support.small import FIRST, QUICK, write_small
+
+NAME = "<script>alert(1)</script> **b** :smile: [x](y)"
+
+
+def address(port, page, study, **parameters):
+    return f"http://localhost:{port}/{page}?{urlencode({'study': study.study.id, **parameters})}"
+
+
+def test_the_main_path_on_a_fresh_machine(visit):
+    with dashboard(command=[sys.executable, "-m", "streamlit", "run", str(app_script())]) as (port, _):
+        user = visit(f"http://localhost:{port}")
+        user.clicks("Open the demo")
+        user.sees("Find the concepts of Bluebib Pipkin")
+        user.page.reload()
+        user.sees("Concept 1")
+        user.settles()
+        user.tiles.first.click()
+        user.sees("The model predicts")
+        user.sees("behind component")
+        expect(user.page.locator(".js-plotly-plot image")).to_have_count(3)
+        user.clicks("Back to the concepts")
+        user.clicks("Map and grouping")
+        user.settles()
+        user.types("eps", "0.001")
+        user.sees("The first concept forms at")
+        user.clicks("Reset eps and size")
+        user.settles()
+        user.clicks_point(-1)
+        user.sees("The model predicts")
+        user.clicks("Classes")
+        user.sees("can be trusted")
+        expect(user.tiles).to_have_count(6)
+        user.settles()
+
+
+def test_the_questions_the_scores_and_the_basis(demo, visit):
+    with dashboard() as (port, _):
+        dunlet = {"class": "Speckled Dunlet"}
+        user = visit(address(port, "concepts", demo, view="shortcuts", **dunlet))
+        user.sees("may be a shortcut")
+        user.clicks("Name it")
+        user.types("Name", NAME)
+        user.clicks("Save")
+        user.sees(f"{NAME} may be a shortcut")
+        assert NAME in user.downloads("Affected photos (CSV)").read_text()
+        user.clicks("Report")
+        assert "&lt;script&gt;" in user.downloads("Download the report").read_text()
+        user.clicks("Photos")
+        user.sees("Click a photo")
+        user.settles()
+        user.tiles.first.click()
+        user.sees("Missing or faint here")
+        user.sees("Why ")
+
+        user.clicks("Compare")
+        user.settles()
+        user.clicks_point(4)
+        user.sees("top difference")
+
+        user.clicks("Scores")
+        user.sees("Suggested names")
+        user.settles()
+        user.clicks_point(0)
+        user.sees(f"{NAME} and beak")
+        user.clicks("Outline your own")
+        user.types("Feature to outline", "wing")
+        user.settles()
+        box, mouse = user.page.locator(".js-plotly-plot").bounding_box(), user.page.mouse
+        mouse.move(box["x"] + 100, box["y"] + 100)
+        mouse.down()
+        for x, y in ((300, 100), (300, 300), (100, 300)):
+            mouse.move(box["x"] + x, box["y"] + y, steps=4)
+        mouse.up()
+        assert json.loads(user.downloads("Export as COCO").read_text())["categories"][0]["name"] == "wing"
+
+        user.clicks("Basis")
+        user.clicks("Learn the bases")
+        user.sees("live detectors")
+        user.settles()
+        user.tiles.first.click()
+        user.sees("The pixels behind it")
+        for view, text in (
+            ("Behind a class", "Detectors that fire where"),
+            ("Quality", "Which detector finds which"),
+        ):
+            user.clicks(view)
+            user.sees(text)
+            user.settles()
+        for page, text in (("Model check", "Agreement with zennit-crp"), ("Jobs", "Learn the concept bases")):
+            user.clicks(page)
+            user.sees(text)
+
+
+def test_a_study_from_the_form_that_moves_and_travels(photos, visit, tmp_path):
+    (tmp_path / "own_net.py").write_text("from fieldmarks.demo.network import DemoNet\n")
+    with dashboard("--model", "own_net:DemoNet", cwd=tmp_path) as (port, _):
+        user = visit(f"http://localhost:{port}")
+        user.types("Checkpoint file", str(demo_files.WEIGHTS))
+        user.types("Folder of photos", str(tmp_path / "nowhere"))
+        user.clicks("Open the study")
+        user.sees("There is nothing at")
+        user.types("Folder of photos", f' "{photos}" ')
+        user.clicks("Open the study")
+        user.sees("the output that the model predicts most")
+        user.settles()
+        user.tiles.first.click()
+        user.sees("Concept 1")
+        user.clicks("Photos")
+        user.clicks("Try a new photo")
+        user.page.locator("input[type=file]").set_input_files(photos / FIRST / "0.jpg")
+        user.sees("Your photo")
+        user.sees("The model predicts")
+        user.clicks("Classes")
+        user.settles()
+        exported, link = shutil.copy(user.downloads("Export"), tmp_path / "study.fieldmarks"), user.page.url
+
+    moved = photos.rename(tmp_path / "moved")
+    with dashboard(port=port):
+        user = visit(link)
+        user.types("Where are the photos now?", str(moved))
+        user.clicks("Use this folder")
+        user.sees("Choose a class")
+        shutil.rmtree(moved)
+        user.clicks("Studies")
+        user.clicks("Open a study that someone exported")
+        user.page.locator("input[type=file]").last.set_input_files(exported)
+        user.sees("Choose a class")
+        user.tiles.first.click()
+        user.sees("Concept 1")
+        user.settles()
+
+
+def test_ten_sessions_during_a_job_keep_their_own_state(demo, visit, tmp_path):
+    write_small(tmp_path / "long", count=100)
+    slow = fieldmarks.open_study("demo", tmp_path / "long", weights=demo_files.WEIGHTS, size=448)
+    labels = ["Speckled Dunlet", *demo_files.LOOK_ALIKES]
+    with dashboard() as (port, _):
+        starters = [
+            visit(address(port, "concepts", slow, photos="all", target=0, **{"class": FIRST}))
+            for _ in range(2)
+        ]
+        job = until(lambda: next((job for job in queue.all_jobs() if job.state == "running"), None))
+        users = [
+            (visit(address(port, "concepts", demo, **{"class": labels[n % 3]})), labels[n % 3])
+            for n in range(8)
+        ]
+        for user, _ in users:
+            user.tiles.first.click()
+        for user, label in users:
+            user.sees(f"for {label}. Click one")
+            user.settles()
+        assert [other.id for other in queue.all_jobs() if other.request.study == slow.study.id] == [job.id]
+        starters[0].clicks("Cancel")
+        starters[1].sees("cancelled. What was finished is kept")
+
+
+def test_a_read_only_server_starts_nothing(small, visit, photos):
+    small.discover(FIRST, **QUICK)
+    with dashboard("--read-only") as (port, _):
+        user = visit(address(port, "concepts", small))
+        user.sees("Concept 1")
+        for page in ("Is it cheating?", "Model check"):
+            user.clicks(page)
+            user.sees("read-only")
+        for page in ("Classes", "Concepts", "Scores", "Basis", "Jobs", "Studies"):
+            user.clicks(page)
+            user.settles()
+            assert not {"Name it", "Manage", "Free space", "Open the demo"} & set(
+                user.page.locator("button p").all_inner_texts()
+            )
+    assert queue.all_jobs() == []
