@@ -127,7 +127,10 @@ def run(photos: list[Path], *, device: str = "cpu", cases: list[tuple[str, int]]
                 (found - expected).flatten(1).norm(dim=1) / expected.flatten(1).norm(dim=1)
             ).nan_to_num()
             first.extend([] if first else [seconds, maps])
-            peer = f"{seconds:.1f} s (batch {batch}{'' if len(neurons) == MAPS else f', scaled from {len(neurons)} maps'})"
+            peer = (
+                f"{seconds:.1f} s (batch "
+                f"{batch}{'' if len(neurons) == MAPS else f', scaled from {len(neurons)} maps'})"
+            )
             yield [
                 f"{name}, {size} px",
                 f"{np.mean(times):.2f} s",

@@ -1,5 +1,6 @@
 import os
 import signal
+from unittest import mock
 
 import pytest
 
@@ -21,6 +22,7 @@ def test_local_workers_give_the_single_processs_result(small):
         assert_same(small.discover(FIRST, **QUICK), alone)
 
 
+@mock.patch.dict(os.environ)  # Dask sets thread counts there
 def test_a_dask_cluster_gives_it_too_when_a_worker_dies(small, photos):
     distributed = pytest.importorskip("distributed")
     alone = small.discover(FIRST, **QUICK)

@@ -5,7 +5,7 @@ import numpy as np
 from fieldmarks.concepts.embedding import unit
 
 SAME_PLACE = 0.06  # of the side
-BORDER = 0.14
+EDGE, CORNER = 0.08, 0.16  # narrow, since in a tight crop the object's own parts come close to the edge
 
 
 def centres(sketches: np.ndarray) -> np.ndarray:
@@ -26,7 +26,9 @@ def fixed_share(sketches: np.ndarray) -> float:
 
 
 def border_share(sketches: np.ndarray) -> float:
-    return float((abs(centres(sketches) - 0.5).max(1) > 0.5 - BORDER).mean())
+    """The share of the images in which the concept is at an edge or in a corner."""
+    margins = 0.5 - abs(centres(sketches) - 0.5)
+    return float(((margins.min(1) < EDGE) | (margins.max(1) < CORNER)).mean())
 
 
 def agreement(these: dict[str, np.ndarray], those: dict[str, np.ndarray], files: list[str]) -> float:

@@ -11,9 +11,11 @@ from torch import Tensor
 
 from fieldmarks.devices import exact_arithmetic, free_bytes
 from fieldmarks.errors import FieldmarksError
+from fieldmarks.relevance.buffers import recycling
 from fieldmarks.relevance.layers import Conv, Rules, Visit
 from fieldmarks.relevance.network import INPUT, Network, Neuron
 from fieldmarks.relevance.packed import Packed
+from fieldmarks.relevance.tiles import LANES
 from fieldmarks.relevance.transfers import Route, Spread, SumChannels, Transfer
 
 Maps = Tensor | Packed
@@ -23,7 +25,7 @@ RULES = {
     "same-sign": Rules(same_sign_convolutions=True, same_sign_sums=True, spread_strides=True),
 }
 DENSE_CPU_BATCH = 8
-PACKED_BYTES = 420e6  # for the largest layer's maps; about three such matrices exist at once
+PACKED_BYTES = 280e6  # for the largest layer's maps; about three such matrices exist at once
 FEWEST_PACKED_MAPS = 16
 
 
@@ -83,14 +85,19 @@ class Explanation:
         nodes = [self.network.locate(neuron) for neuron in neurons]
         result = self.logits.new_zeros(len(neurons), *self.network.nodes[end].shape[1:])
         if packed is None:
-            packed = len(neurons) >= FEWEST_PACKED_MAPS and self._mostly_zeros()
+            packed = (
+                len(neurons) >= FEWEST_PACKED_MAPS
+                and self.logits.is_cpu
+                and self.logits.dtype == torch.float32
+            )
         # Deepest first: a batch then grows as it passes each neuron's layer.
         order = sorted(range(len(neurons)), key=lambda position: -nodes[position])
-        for batch in self._batches(order, packed) if order else []:
-            seeds = defaultdict(list)
-            for position in batch:
-                seeds[nodes[position]].append(neurons[position][1])
-            result[batch] = self._propagate(seeds, end, packed)
+        with recycling(int(1.5 * PACKED_BYTES / 4)):
+            for batch in self._batches(order, packed) if order else []:
+                seeds = defaultdict(list)
+                for position in batch:
+                    seeds[nodes[position]].append(neurons[position][1])
+                result[batch] = self._propagate(seeds, end, packed)
         return result
 
     def maps(self, neurons: Sequence[Neuron]) -> Tensor:
@@ -116,13 +123,6 @@ class Explanation:
         assert maps is not None
         return _dense(step(maps, SumChannels()))[:, 0]
 
-    def _mostly_zeros(self) -> bool:
-        if self.logits.device.type != "cpu" or self.logits.dtype != torch.float32:
-            return False
-        steps = [step for routes in self.routes.values() for _, route in routes for step in route]
-        spreads = [step for step in steps if isinstance(step, Spread)]
-        return sum(map(_is_sparse, spreads)) > len(spreads) / 2
-
     def _batches(self, order: list[int], packed: bool) -> list[list[int]]:
         largest = max(relevance.nbytes for relevance in self.relevance.values())
         if packed:
@@ -138,7 +138,8 @@ class Explanation:
             size = DENSE_CPU_BATCH
         else:
             size = max(1, free_bytes(self.logits.device) // (12 * largest))
-        size = ceil(len(order) / ceil(len(order) / size))
+        unit = LANES if packed else 1
+        size = unit * ceil(len(order) / ceil(len(order) / size) / unit)
         return [order[start : start + size] for start in range(0, len(order), size)]
 
 
@@ -171,10 +172,6 @@ def _packed_step(maps: Maps, transfer: Transfer) -> Maps:
     if isinstance(maps, Tensor) and isinstance(transfer, Spread):
         maps = Packed.of(maps)
     return maps.through(transfer) if isinstance(maps, Packed) else transfer(maps)
-
-
-def _is_sparse(spread: Spread) -> bool:
-    return bool(spread.factor.count_nonzero() < 0.95 * spread.factor.numel())
 
 
 def _dense(maps: Maps) -> Tensor:

@@ -115,16 +115,13 @@ class Conv(Weighted):
         if not follows_sign and x.min() >= 0:
             total = F.conv2d(x, self.positive_weight, self.bias.clamp(min=0), *self.geometry)
             return [(0, [Scale(inverse(total)), Spread(self.positive_weight, x, *self.geometry), *tail])]
-        # The contributions with sign s are (x·w + s·|x|·|w|) / 2: two convolutions, not four.
+        # The contributions with sign s add up to (s·x·w + |x|·|w|) / 2 in size.
         sign = signs(visit.output) if follows_sign else torch.ones_like(visit.output)
         magnitude = F.conv2d(x.abs(), self.weight.abs(), self.bias.abs(), *self.geometry)
         total = (sign * visit.output + magnitude) / 2
         # Below this the difference is rounding error, and no contribution has the sign.
-        share = torch.where(total > 1e-5 * magnitude, inverse(total) / 2, 0)
-        return [
-            (0, [Scale(sign * share), Spread(self.weight, x, *self.geometry), *tail]),
-            (0, [Scale(share), Spread(self.weight.abs(), x.abs(), *self.geometry), *tail]),
-        ]
+        share = torch.where(total > 1e-5 * magnitude, inverse(total), 0)
+        return [(0, [Scale(share), Spread(self.weight, x, *self.geometry, sign), *tail])]
 
     def _over_skipped_pixels(self, x: Tensor) -> list[Transfer]:
         """A strided 1×1 convolution leaves a grid of dots; share each dot with its skipped neighbours."""

@@ -1,6 +1,6 @@
 """Many maps of one image, kept at their live entries only.
 
-All maps of an image share its ReLU zeros, and the z⁺ rule zeroes half of the weights. On a CPU, skipping
+All maps of an image share its ReLU zeros, and the z⁺ rule drops half of the contributions. On a CPU, skipping
 both leaves about a tenth of a convolution's multiplications.
 """
 
@@ -19,6 +19,8 @@ from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
 from fieldmarks.relevance import kernels
+from fieldmarks.relevance.buffers import matrix, whole_lanes
+from fieldmarks.relevance.tiles import LANES
 from fieldmarks.relevance.transfers import (
     Scale,
     Scatter,
@@ -31,8 +33,6 @@ from fieldmarks.relevance.transfers import (
     from_entries,
 )
 
-# Rows are whole cache lines, so that the loops need no scalar tail.
-LANES = 16
 _weights_by_tap = WeakIdKeyDictionary()
 
 
@@ -42,11 +42,13 @@ class _Term:
 
     lift: csr_array
     values: np.ndarray
+    width: int
     first: int = 0
 
-    def arguments(self, step: int = 1) -> tuple[Any, ...]:
-        starts = self.lift.indptr[::step].astype(np.int64)
-        return np.uint64(self.first), self.values, starts, self.lift.indices.astype(np.uint32), self.lift.data
+    def sources(self, step: int = 1) -> kernels.Sources:
+        starts, rows = self.lift.indptr[::step].astype(np.int64), self.lift.indices.astype(np.int64)
+        width, longest = whole_lanes(self.width), int(np.diff(starts).max())
+        return kernels.Sources(self.first, width, self.values, starts, rows, self.lift.data, longest)
 
     def entry_of_each_source(self) -> np.ndarray:
         return np.repeat(np.arange(self.lift.shape[0], dtype=np.uint32), np.diff(self.lift.indptr))
@@ -66,7 +68,7 @@ class Packed:
         live = flat.any(0).numpy()
         values = _zeros(int(live.sum()), len(maps))
         values[:, : len(maps)] = flat.numpy()[:, live].T
-        return cls((_Term(_rows_at(live), values),), tuple(maps.shape[1:]), len(maps))
+        return cls((_Term(_rows_at(live), values, len(maps)),), tuple(maps.shape[1:]), len(maps))
 
     @classmethod
     def of_channels(cls, relevance: Tensor, channels: list[int], first: int) -> "Packed":
@@ -78,7 +80,9 @@ class Packed:
         values = _zeros(len(channels), first % LANES + len(channels))
         np.fill_diagonal(values[:, first % LANES :], 1)
         return cls(
-            (_Term(lift, values, first - first % LANES),), tuple(relevance.shape[1:]), first + len(channels)
+            (_Term(lift, values, first % LANES + len(channels), first - first % LANES),),
+            tuple(relevance.shape[1:]),
+            first + len(channels),
         )
 
     def __add__(self, other: "Packed") -> "Packed":
@@ -88,11 +92,9 @@ class Packed:
         """The same maps as one term."""
         live = np.logical_or.reduce([np.diff(term.lift.indptr) > 0 for term in self.terms])
         numbers = np.flatnonzero(live)
-        values = _zeros(len(numbers), self.count)
-        _in_threads(
-            kernels.gather, len(numbers), [(values, numbers, *term.arguments()) for term in self.terms]
-        )
-        return replace(self, terms=(_Term(_rows_at(live), values),))
+        values = matrix(len(numbers), self.count)
+        _in_threads(kernels.gather, len(numbers), [(values, numbers, term.sources()) for term in self.terms])
+        return replace(self, terms=(_Term(_rows_at(live), values, self.count),))
 
     def dense(self) -> Tensor:
         (term,) = self.summed().terms
@@ -137,25 +139,29 @@ class Packed:
         )
         factor = entries(conv.factor).view(-1, channels).numpy()
         live = (factor != 0) & (taps.max(1, keepdims=True) >= 0)
-        lift = _rows_at(live.ravel(), factor[live])
-        values = _zeros(lift.nnz, self.count)
+        inputs = factor[live]
+        lift = _rows_at(live.ravel(), np.abs(inputs))
+        values = matrix(lift.nnz, self.count)
         starts = lift.indptr[:: channels // conv.groups].astype(np.int64)
-        target = (values, starts, np.nonzero(live)[1].astype(np.uint32), taps, _by_tap(conv))
-        per_group = self.shape[0] // conv.groups
-        calls = [
-            (*target, *t.arguments(per_group), t.entry_of_each_source() % np.uint32(per_group))
-            for t in self.terms
-        ]
+        own_channels = np.broadcast_to(np.arange(channels, dtype=np.uint32), live.shape)[live]
+        weights = kernels.Filter(_by_tap(conv), taps, starts, own_channels, np.sign(inputs))
+        per_group, calls = self.shape[0] // conv.groups, []
+        for term in self.terms:
+            entry = term.entry_of_each_source()
+            signs = (
+                np.ones(len(entry), np.float32)
+                if conv.signs is None
+                else entries(conv.signs)[0].numpy()[entry]
+            )
+            calls.append((values, weights, term.sources(per_group), entry % np.uint32(per_group), signs))
         _in_threads(kernels.spread, len(taps), calls)
-        return Packed((_Term(lift, values),), (channels, *size), self.count)
+        return Packed((_Term(lift, values, self.count),), (channels, *size), self.count)
 
 
 def _zeros(rows: int, maps: int) -> np.ndarray:
-    """Aligned to cache lines. NumPy, unlike PyTorch, asks for huge pages, which makes fresh memory cheap."""
-    width = -(-maps // LANES) * LANES
-    memory = np.zeros(rows * width + LANES, np.float32)
-    offset = -memory.ctypes.data // memory.itemsize % LANES
-    return memory[offset : offset + rows * width].reshape(rows, width)
+    values = matrix(rows, maps)
+    values.fill(0)
+    return values
 
 
 def _rows_at(live: np.ndarray, scales: np.ndarray | None = None) -> csr_array:
@@ -190,7 +196,7 @@ def _merged_rows(term: _Term, run: int) -> _Term:
 def _by_tap(conv: Spread) -> np.ndarray:
     if conv.weight not in _weights_by_tap:
         grouped = conv.weight.flatten(2).unflatten(0, (conv.groups, -1))
-        _weights_by_tap[conv.weight] = grouped.permute(3, 0, 2, 1).flatten(1, 2).contiguous().numpy().copy()
+        _weights_by_tap[conv.weight] = grouped.permute(0, 2, 3, 1).flatten(0, 1).contiguous().numpy().copy()
     return _weights_by_tap[conv.weight]
 
 
@@ -207,11 +213,14 @@ def _taps(*geometry: tuple[int, ...]) -> np.ndarray:
 
 
 def _in_threads(kernel: Callable[..., None], length: int, calls: list[tuple[Any, ...]]) -> None:
-    """Each thread writes rows of its own, so the result doesn't depend on how many there are."""
+    """The first call sets the rows and the others add to them.
+
+    Each thread writes rows of its own, so the result doesn't depend on how many there are.
+    """
 
     def work(span: tuple[int, int]) -> None:
-        for arguments in calls:
-            kernel(*span, *arguments)
+        for number, arguments in enumerate(calls):
+            kernel(*span, number == 0, *arguments)
 
     threads = torch.get_num_threads()
     bounds = np.linspace(0, length, min(length, 12 * threads) + 1).astype(int).tolist()

@@ -81,6 +81,13 @@ class _SignalOnlyGate(layers.Layer):
         return (signal * gate).detach() + (signal - signal.detach())
 
 
+class _Pass(zennit_rules.Pass):
+    """A norm's backward step has further outputs, which zennit's own rule would hand on too."""
+
+    def backward(self, module: Any, grad_input: Any, grad_output: Any) -> Any:
+        return grad_output[:1]
+
+
 def _composite(network: Network, rules: str, *, bound: float) -> Any:
     first, rest = {
         "epsilon-plus-flat": (zennit_rules.Flat(), zennit_rules.ZPlus()),
@@ -92,7 +99,7 @@ def _composite(network: Network, rules: str, *, bound: float) -> Any:
             (layers.FirstConv, first),
             (layers.Conv, rest),
             (layers.Dense, zennit_rules.Epsilon()),
-            ((layers.Activation, layers.Affine, layers.Standardise), zennit_rules.Pass()),
+            ((layers.Activation, layers.Affine, layers.Standardise), _Pass()),
             ((Sum, layers.Average), _same_sign_norm() if network.has_unfolded_norms else zennit_rules.Norm()),
         ]
     )

@@ -68,7 +68,10 @@ class Scatter:
 
 @dataclass(frozen=True)
 class Spread:
-    """A transposed convolution, then a product with `factor`, which has the input's shape."""
+    """Each input gets Σ relevance × max(0, sign × weight × `factor`), where `factor` has the input's shape.
+
+    Without `signs`, which have the output's shape, the weights and the factor must not be negative.
+    """
 
     weight: Tensor
     factor: Tensor
@@ -76,12 +79,19 @@ class Spread:
     padding: Pair = (0, 0)
     dilation: Pair = (1, 1)
     groups: int = 1
+    signs: Tensor | None = None
 
     def __call__(self, relevance: Tensor) -> Tensor:
-        shape = (len(relevance), *self.factor.shape[1:])
         relevance = relevance.contiguous(memory_format=torch.channels_last)
-        geometry = (self.stride, self.padding, self.dilation, self.groups)
-        return conv2d_input(shape, self.weight, relevance, *geometry).mul_(self.factor)
+        if self.signs is None:
+            return self._transposed(self.weight, relevance).mul_(self.factor)
+        # max(0, z) = (z + |z|) / 2: two convolutions, not four.
+        signed = self._transposed(self.weight, relevance * self.signs).mul_(self.factor / 2)
+        return signed.addcmul_(self._transposed(self.weight.abs(), relevance), self.factor.abs(), value=0.5)
+
+    def _transposed(self, weight: Tensor, relevance: Tensor) -> Tensor:
+        shape = (len(relevance), *self.factor.shape[1:])
+        return conv2d_input(shape, weight, relevance, self.stride, self.padding, self.dilation, self.groups)
 
 
 @dataclass(frozen=True)
