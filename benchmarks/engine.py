@@ -111,13 +111,15 @@ class Race:
         return trials[best][0] * MAPS / len(sample), best, sample, trials[best][1]
 
 
-def run(photos: list[Path], *, device: str = "cpu", cases: list[tuple[str, int]] = CASES) -> float:
+def run(
+    photos: list[Path], *, device: str = "cpu", cases: list[tuple[str, int]] = CASES, pretrained: bool = True
+) -> float:
     """Returns the seconds that zennit-crp and scikit-learn together take for one photo with the first model."""
     first: list = []
 
     def rows() -> Iterator[list[object]]:
         for name, size in cases:
-            race = Race(name, size, photos, device, pretrained=device == "cpu")
+            race = Race(name, size, photos, device, pretrained=pretrained)
             race._explained(race.images[0]).maps(race.neurons[:32])  # compiles, or warms the GPU
             times, maps = zip(*(timed(partial(race.ours, image)) for image in race.images), strict=True)
             batches = (8, 16, 32, 64) if device != "cpu" else (1, 2, 4, 8) if not first else (1, 2, 4)

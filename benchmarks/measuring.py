@@ -19,13 +19,17 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
 
 @contextmanager
 def peak_memory(pid: int | None = None) -> Iterator[list[float]]:
-    """Its one item is the most GB that the process and its Python children held together."""
-    peak, done, process = [0.0], threading.Event(), psutil.Process(pid)
+    """Its one item is the most GB that the process and its Python children held.
+
+    With 0: our children alone.
+    """
+    peak, done, process = [0.0], threading.Event(), psutil.Process(pid or None)
 
     def watch() -> None:
         while not done.wait(0.05):
             with suppress(psutil.Error):
-                family = [process, *(child for child in process.children() if "python" in child.name())]
+                family = [child for child in process.children() if "python" in child.name()]
+                family += [] if pid == 0 else [process]
                 peak[0] = max(peak[0], sum(member.memory_info().rss for member in family) / 1e9)
 
     (watcher := threading.Thread(target=watch)).start()

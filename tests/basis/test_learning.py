@@ -32,8 +32,9 @@ def test_recovers_a_planted_rotation(settings, size, per_patch, seed):
     assert cosines[linear_sum_assignment(-cosines)].mean() > 0.95
     torch.testing.assert_close(basis.directions @ basis.directions.T, torch.eye(size))
     assert basis.kind == settings.kind
-    with_a_concept = 1 - (1 - per_patch / size) ** size
-    assert measure_usage(basis, [activations]).explained == pytest.approx(with_a_concept, abs=0.03)
+    # The inactive loss asks for a share τ of the patches, even where fewer hold a concept.
+    expected = max(settings.coverage, 1 - (1 - per_patch / size) ** size)
+    assert measure_usage(basis, [activations]).explained == pytest.approx(expected, abs=0.03)
 
 
 def test_starts_as_the_paper_does():

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 COARSE_SIDE = 56
-MAX_SWEEPS, TOLERANCE = 200, 1e-4
+MAX_SWEEPS, TOLERANCE = 200, 5e-4
 FREE_SWEEPS, LOCAL_SWEEPS, FINE_SWEEPS = 10, 20, 2
 TINY = 1e-12
 
