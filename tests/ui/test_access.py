@@ -14,6 +14,7 @@ import pytest
 from starlette.requests import HTTPConnection as Connection
 
 from fieldmarks.ui.access import is_local
+from support import oidc
 from support.servers import dashboard, free_port, listens, until
 from support.small import FIRST, QUICK
 
@@ -148,25 +149,24 @@ def test_a_colleagues_link_through_nginx_under_a_sub_path(small, photos, visit, 
 
 
 def test_oidc_lets_in_only_the_listed_users(small, photos, visit, tmp_path):
-    mock = pytest.importorskip("oidc_provider_mock")
+    claims = {}
     small.discover(FIRST, **QUICK)
-    with mock.run_server_in_thread() as provider:
+    with oidc.provider(claims) as provider:
         port = free_port()
         (settings := tmp_path / ".streamlit").mkdir()
         (settings / "secrets.toml").write_text(
             f'[auth]\nredirect_uri = "http://localhost:{port}/oauth2callback"\ncookie_secret = "{"s" * 40}"\n'
             'client_id = "fieldmarks"\nclient_secret = "secret"\n'
-            f'server_metadata_url = "http://localhost:{provider.server_port}/.well-known/openid-configuration"\n'
+            f'server_metadata_url = "{provider}/.well-known/openid-configuration"\n'
         )
         with dashboard("--user", "Listed@lab.example", "--folder", str(photos), port=port, cwd=tmp_path):
             assert refused(port, {})
-            for email, outcome in (
-                ("other@lab.example", "not on this dashboard's list"),
-                ("listed@lab.example", "Concept 1"),
+            for email, verified, outcome in (
+                ("other@lab.example", True, "not on this dashboard's list"),
+                ("listed@lab.example", False, "not on this dashboard's list"),
+                ("listed@lab.example", True, "Concept 1"),
             ):
+                claims.update(email=email, email_verified=verified)
                 user = visit(f"http://localhost:{port}/concepts?study={small.study.id}")
-                user.page.route(lambda url: "//localhost" not in url, lambda route: route.abort())
                 user.clicks("Log in with your account")
-                user.page.locator("input[name=sub]").fill(email)
-                user.page.keyboard.press("Enter")
                 user.sees(outcome)
