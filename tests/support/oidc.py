@@ -22,16 +22,35 @@ def provider(claims: dict[str, object]) -> Iterator[str]:
             if url.path == "/authorize":
                 asked.update(parse_qsl(url.query))
                 self.send_response(302)
-                self.send_header("Location", f"{asked['redirect_uri']}?{urlencode({'code': 'c', 'state': asked['state']})}")
+                self.send_header(
+                    "Location", f"{asked['redirect_uri']}?{urlencode({'code': 'c', 'state': asked['state']})}"
+                )
                 self.end_headers()
             else:
-                routes = {"authorization_endpoint": "/authorize", "token_endpoint": "/token", "jwks_uri": "/keys"}
-                self.answer({"issuer": address, "keys": [key.as_dict(private=False)], **{name: address + path for name, path in routes.items()}})
+                routes = {
+                    "authorization_endpoint": "/authorize",
+                    "token_endpoint": "/token",
+                    "jwks_uri": "/keys",
+                }
+                self.answer(
+                    {
+                        "issuer": address,
+                        "keys": [key.as_dict(private=False)],
+                        **{name: address + path for name, path in routes.items()},
+                    }
+                )
 
         def do_POST(self):
             self.rfile.read(int(self.headers["Content-Length"]))
             now = int(time.time())
-            identity = {"iss": address, "sub": "1", "aud": asked["client_id"], "iat": now, "exp": now + 600, "nonce": asked["nonce"]}
+            identity = {
+                "iss": address,
+                "sub": "1",
+                "aud": asked["client_id"],
+                "iat": now,
+                "exp": now + 600,
+                "nonce": asked["nonce"],
+            }
             token = jwt.encode({"alg": "RS256", "kid": key.kid}, identity | claims, key)
             self.answer({"access_token": "a", "token_type": "Bearer", "id_token": token})
 

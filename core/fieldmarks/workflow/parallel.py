@@ -61,7 +61,7 @@ def _dask_client(address: str) -> Any:
     try:
         from dask.distributed import Client
     except ImportError as error:
-        raise FieldmarksError("A Dask cluster needs the extra: pip install 'fieldmarks[dask]'.") from error
+        raise FieldmarksError("A Dask cluster needs Dask: pip install 'dask[distributed]'.") from error
     try:
         return Client(address, timeout=10)
     except (OSError, ValueError) as error:
