@@ -11,7 +11,6 @@ import timm
 import torch
 import torchvision
 from crp.attribution import CondAttribution
-from measuring import table, timed
 from sklearn.decomposition import NMF
 from zennit.composites import EpsilonPlusFlat
 from zennit.torchvision import ResNetCanonizer
@@ -24,6 +23,7 @@ from fieldmarks.relevance.capture import prepare
 from fieldmarks.relevance.explanation import RULES, Explanation
 from fieldmarks.relevance.network import Neuron
 from fieldmarks.relevance.reference import ZennitExplanation
+from measuring import table, timed
 
 MAPS = 300
 CASES = [
@@ -114,7 +114,7 @@ class Race:
 def run(
     photos: list[Path], *, device: str = "cpu", cases: list[tuple[str, int]] = CASES, pretrained: bool = True
 ) -> float:
-    """Returns the seconds that zennit-crp and scikit-learn together take for one photo with the first model."""
+    """Returns the seconds that zennit-crp and scikit-learn take for one photo with the first model."""
     first: list = []
 
     def rows() -> Iterator[list[object]]:

@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
 
-from measuring import empty_folders, peak_memory, table, timed
 from playwright.sync_api import Browser
-from support.servers import dashboard
-from support.visitor import Visitor
 
 import fieldmarks
+from measuring import empty_folders, peak_memory, table, timed
+from support.servers import dashboard
+from support.visitor import Visitor
 
 MODEL, SIZE, LABEL = "timm/resnet18.tv_in1k", 128, "132.White_crowned_Sparrow"
 PHOTOS = (6, 60)

@@ -3,11 +3,10 @@
 from pathlib import Path
 
 import engine
-from measuring import empty_folders, table, timed
-
 import fieldmarks
 from fieldmarks.demo.pictures import draw_picture
 from fieldmarks.demo.species import MARKS
+from measuring import empty_folders, table, timed
 
 PHOTOS = 60
 

@@ -10,14 +10,14 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import numpy as np
-from measuring import empty_folders, peak_memory, table, timed
 from playwright.sync_api import Browser
-from support.servers import dashboard
-from support.visitor import Visitor
 
 import fieldmarks
 from fieldmarks.concepts.clustering import find_concepts
 from fieldmarks.concepts.recipe import Grouping
+from measuring import empty_folders, peak_memory, table, timed
+from support.servers import dashboard
+from support.visitor import Visitor
 
 MODEL, LABEL, PHOTOS = "timm/resnet34.tv_in1k", "120.Fox_Sparrow", 60
 SESSIONS = 10
@@ -37,7 +37,8 @@ TOUR = [
 # Timed in the page, from the click until the script has ended and the text is there.
 _TIMED_CLICK = """(element, sign) => new Promise((resolve) => {
     const started = performance.now();
-    const look = () => document.querySelector('[data-test-script-state="notRunning"]') && document.body.innerText.includes(sign)
+    const look = () => document.querySelector('[data-test-script-state="notRunning"]')
+        && document.body.innerText.includes(sign)
         ? resolve((performance.now() - started) / 1000) : setTimeout(look, 10);
     element.click();
     look();

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from measuring import table
 
 import fieldmarks
+from measuring import table
 
 # Folder, class and ImageNet output.
 SPECIES = [

@@ -8,14 +8,14 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))  # for its server and browser helpers
 
+from playwright.sync_api import sync_playwright
+
 import engine
 import features
 import gpu
 import pages
-from playwright.sync_api import sync_playwright
-from support.servers import BROWSER_FLAGS
-
 from fieldmarks.devices import choose_device
+from support.servers import BROWSER_FLAGS
 
 PARTS = ("engine", "pages", "features")
 
