@@ -6,11 +6,18 @@ import torch
 from scipy.optimize import linear_sum_assignment
 
 from fieldmarks.basis.firing import measure_usage
-from fieldmarks.basis.learning import Trainer, learn_basis
+from fieldmarks.basis.learning import Trainer
 from fieldmarks.basis.settings import BasisSettings
 from fieldmarks.errors import FieldmarksError
 
 SHORT = BasisSettings(max_epochs=4)
+
+
+def learn_basis(activations, settings, *, head=None):
+    trainer = Trainer(activations, settings, head=head)
+    while not trainer.finished:
+        trainer.run_epoch()
+    return trainer.basis()
 
 
 def planted(size=16, images=48, *, per_patch=2, seed=0):

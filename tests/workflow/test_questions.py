@@ -34,7 +34,7 @@ def test_the_shortcut_ranks_first_and_is_sized(demo):
     )
     removal = found.removal(first.concept)
     assert removal.drop.low > removal.control_drop.high and removal.accuracy_without < 0.5 < removal.accuracy
-    assert max(presence.share for presence in first.elsewhere.values()) <= 0.15
+    assert not any(presence.files for presence in first.elsewhere.values())
     assert sum(row["class"] == SHORTCUT_SPECIES for row in found.affected(first.concept)) == removal.photos
 
 

@@ -225,11 +225,3 @@ class Trainer:
         self._directions = (2 * torch.linalg.solve(system, rows) - rows).contiguous()
         self._steps += 1
         return losses
-
-
-def learn_basis(activations: Activations, settings: BasisSettings, *, head: Head | None = None) -> Basis:
-    """Run a `Trainer` to its end."""
-    trainer = Trainer(activations, settings, head=head)
-    while not trainer.finished:
-        trainer.run_epoch()
-    return trainer.basis()

@@ -16,6 +16,7 @@ IMAGES_PER_MEMBER = 6  # by default a concept needs a sixth as many components a
 FITTED_POINTS = 4000  # later images join the concepts that the first ones form
 RESAMPLES, RESAMPLED_SHARE, RESAMPLED_IMAGES = 12, 0.8, 60
 MAIN_NEURONS = 5
+FAINT = 0.5  # of a concept's usual share of a photo's relevance
 FULL_MEMBER = 1 / 3  # of the strongest member's share
 
 
@@ -50,6 +51,11 @@ class Concepts:
             alone = nearest_core_labels(points, self.points[cores], self.labels[cores], self.eps)
             labels = np.where(labels == NOISE, alone, labels)
         return np.where(similarities.any(1), labels, NOISE)
+
+    def faint_below(self, concept: int) -> float:
+        """A photo in which the concept has less than this share of the relevance hardly has it."""
+        totals = (self.shares * (self.labels == concept)).sum(1)
+        return FAINT * float(np.median(totals[totals > 0]))
 
     def regions(self, maps: np.ndarray, concept: int, image: int) -> np.ndarray:
         """Where the concept lies in an image, from that image's `[components, h, w]` maps."""

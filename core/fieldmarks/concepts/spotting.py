@@ -9,7 +9,7 @@ from fieldmarks.concepts.embedding import unit
 
 AGREEING = 3  # a place must resemble this many examples, so that one stray member decides nothing
 # A sighting is as like the examples as the concept itself is in most of its own photos, give or take.
-MISSED_SHARE, SLACK = 0.2, 0.01
+MISSED_SHARE, SLACK = 0.2, 0.007
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,6 @@ from fieldmarks.workflow.survey import class_of_output, summarise_classes
 SHARED = 0.5  # as common in the other class as this share of how common it is in its own
 SEARCHED_PHOTOS = 60
 USUAL = 0.6  # a concept that this share of a class's photos have
-FAINT = 0.5  # of its usual share of a photo's relevance
 SAME_REGION = 0.35
 # A concept with under a quarter of its counterpart's relevance, and next to none in all, is not kept.
 KEPT_PART, NEGLIGIBLE_SHARE = 0.25, 0.03
@@ -98,10 +97,9 @@ def match_photo(study: Study, result: Findings, file: str) -> PhotoMatch:
         labels = result.found.labels[result.run.files.index(file)]
     else:
         labels = result.found.match(components.summary.similarities, components.summary.descriptors)
-    shares, missing = result.found.shares, []
+    missing = []
     for number, concept in enumerate(result.found.concepts):
-        usual_share = np.median((shares * (result.found.labels == number)).sum(1))
-        is_faint = components.summary.shares[labels == number].sum() < FAINT * usual_share
+        is_faint = components.summary.shares[labels == number].sum() < result.found.faint_below(number)
         if concept.prevalence >= USUAL and concept.share >= NEGLIGIBLE_SHARE and is_faint:
             missing.append(number)
     return PhotoMatch(components, [None if label == NOISE else label for label in labels.tolist()], missing)

@@ -41,7 +41,7 @@ def search_classes(
     concepts = range(len(result.found.concepts))
     if not concepts:
         return []
-    sketches = [result.sketches(concept) for concept in concepts]
+    sketches = [_clear_sketches(result, concept) for concept in concepts]
     own = list(dict.fromkeys([*result.run.files[:LEARNED_FROM], *(next(iter(found)) for found in sketches)]))
     features = np.stack(
         [_features(study, file) for file in study.session.steps("Learning the concepts' looks", own)]
@@ -66,6 +66,13 @@ def search_classes(
         }
         for concept in concepts
     ]
+
+
+def _clear_sketches(result: Findings, concept: int) -> dict[str, np.ndarray]:
+    """In a photo that lacks the mark, something faint can join its concept. That isn't searched for."""
+    found, bar = result.found, result.found.faint_below(concept)
+    shares = dict(zip(result.run.files, (found.shares * (found.labels == concept)).sum(1), strict=True))
+    return {file: sketch for file, sketch in result.sketches(concept).items() if shares[file] >= bar}
 
 
 def _features(study: Study, file: str) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The first page: the demo, a new study, and the saved ones."""
 
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,8 @@ import streamlit as st
 
 from fieldmarks import demo
 from fieldmarks.class_names import read_class_names
+from fieldmarks.demo.pictures import draw_picture
+from fieldmarks.drawing import data_url
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.images import DATASETS
 from fieldmarks.jobs import queue
@@ -25,11 +28,13 @@ from fieldmarks.workflow.study import Study, saved_studies
 
 _PRETRAINED, _CHECKPOINT = "Pretrained", "My checkpoint"
 _FOLDER, _UPLOAD, _DATASET = "Folder", "Upload", "Data set"
+_COVER_SEEDS = (3, 44, 85, 126)
 
 
 def demo_card() -> None:
     with st.container(border=True):
         text.heading("Try the demo", level=3)
+        gallery(_demo_birds(), key="demo", columns=len(_COVER_SEEDS))
         text.hint(
             "Six species of drawn birds and a small classifier. It cheats on one of them: can you find how?"
         )
@@ -38,6 +43,15 @@ def demo_card() -> None:
         if st.query_params.get("opening") == "demo":
             study = need(open_demo, reader())
             links.Link("concepts", {"study": study.id, "class": demo.LOOK_ALIKES[0]}).follow()
+
+
+@cache
+def _demo_birds() -> list[Tile]:
+    drawn = (
+        draw_picture(species.marks, seed=seed).image
+        for species, seed in zip(demo.SPECIES, _COVER_SEEDS, strict=False)
+    )
+    return [Tile(data_url(image)) for image in drawn]
 
 
 def saved() -> None:
