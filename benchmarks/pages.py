@@ -24,7 +24,7 @@ SESSIONS = 10
 # A click, and what then shows.
 TOUR = [
     ("Photos", "Click a photo"),
-    ("Map and grouping", "The k-distance plot"),
+    ("Grouping", "The k-distance plot"),
     ("Scores", "Suggested names"),
     ("Concepts", "Each row is a"),
     ("Details", "Does it matter?"),

@@ -15,7 +15,7 @@ from fieldmarks.ui.views.report import report
 VIEWS = {
     "concepts": ("Concepts", concept_list),
     "shortcuts": ("Is it cheating?", shortcut_ranking),
-    "map": ("Map and grouping", component_map),
+    "map": ("Grouping", component_map),
     "photos": ("Photos", class_photos),
     "report": ("Report", report),
 }

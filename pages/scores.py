@@ -8,7 +8,7 @@ from fieldmarks.ui.views import annotations, scores
 from fieldmarks.ui.views.class_settings import class_findings
 
 SCORED = {"matrix": scores.matrix_view, "features": scores.features_view, "methods": scores.methods_view}
-TITLES = {"matrix": "Concepts and features", "features": "Scores", "methods": "Other methods"}
+TITLES = {"matrix": "Concepts and features", "features": "Feature coverage", "methods": "Other methods"}
 
 study = current_study()
 selection, grouping = class_heading(study)

@@ -16,7 +16,7 @@ CONCEPT_COLOURS = (
     "#0072B2",
     "#D55E00",
     "#999933",
-    "#882255",
+    "#AA4499",
     "#44AA99",
 )
 NO_CONCEPT_COLOUR = "#9AA0A6"
@@ -72,17 +72,22 @@ def painted(
 
 
 def overlay(
-    heats: np.ndarray, colours: list[str], threshold: int, side: int
+    heats: np.ndarray, colours: list[str], shares: np.ndarray, threshold: int, side: int
 ) -> tuple[Image.Image, Image.Image]:
-    """Two transparent layers for uint8 `[n, h, w]` heats: the strongest at each pixel, and the outlines."""
+    """Two transparent layers for uint8 `[n, h, w]` heats: the strongest at each pixel, and the outlines.
+
+    Each heat is scaled to its own peak, so those with a small share are faded.
+    """
+    strengths = np.clip(2 * shares / max(shares.max(), 1e-30), 0.25, 1)
     levels = np.stack([_smoothed(heat, WHOLE, side) for heat in heats])
     strongest, level = levels.argmax(0), levels.max(0)
-    alpha = np.where(level > threshold, np.clip(90 + 1.2 * level, 0, 255), 0)
+    alpha = np.where(level > threshold, np.clip(90 + 1.2 * level, 0, 255), 0) * strengths[strongest]
     palette = np.array([ImageColor.getrgb(colour) for colour in colours])
     fill = Image.fromarray(np.dstack([palette[strongest], alpha]).astype(np.uint8))
     lines = Image.new("RGBA", (side, side))
     for number, colour in reversed(list(enumerate(colours))):
-        lines.paste(colour, mask=_outline((strongest == number) & (level > threshold)))
+        tint = (*ImageColor.getrgb(colour), round(255 * strengths[number]))
+        lines.paste(tint, mask=_outline((strongest == number) & (level > threshold)))
     return fill, lines
 
 

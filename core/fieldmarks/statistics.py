@@ -43,3 +43,7 @@ def log_odds(probabilities: np.ndarray, target: int) -> np.ndarray:
     """Of one column of `[n, outputs]`. It keeps its precision where the probability rounds to 1."""
     others = np.delete(probabilities, target, 1).sum(1)
     return np.log(probabilities[:, target].clip(min=1e-30)) - np.log(others.clip(min=1e-30))
+
+
+def percent(share: float) -> str:
+    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"

@@ -6,6 +6,7 @@ import fieldmarks
 from fieldmarks.demo import LOOK_ALIKE_MARK, LOOK_ALIKES, SHORTCUT_SPECIES, SPECIES
 from fieldmarks.demo.pictures import draw_picture
 from fieldmarks.workflow import outlines
+from fieldmarks.workflow.comparing import Change
 from fieldmarks.workflow.features import masks
 from fieldmarks.workflow.survey import confusion
 from support.small import FIRST, open_small
@@ -52,7 +53,7 @@ def test_the_look_alikes_differ_by_their_one_mark(demo):
     top = contrast.concepts[0]
     assert (top.side, names(first)[top.concept]) == (0, LOOK_ALIKE_MARK)
     assert {"red cap", "wing bar"} <= {
-        names(first)[entry.concept] for entry in contrast.shared if entry.side == 0
+        names(first)[entry.concept] for entry in contrast.concepts if entry.side == 0 and entry.shared
     }
 
 
@@ -61,6 +62,11 @@ def test_retraining_loses_the_shortcut(demo):
     change = before.changes(fieldmarks.open_demo(retrained=True).discover(SHORTCUT_SPECIES, limit=30))
     assert names(before).index("watermark") in change.lost
     assert "tail tip" in {names(before)[old] for old, _ in change.kept}
+
+
+def test_merged_and_split_concepts_form_one_group():
+    change = Change(kept=[(0, 1), (2, 3), (4, 0), (2, 1)], lost=[], gained=[])
+    assert change.kept_groups == [([0, 2], [1, 3]), ([4], [0])]
 
 
 def test_a_misclassified_photo_lacks_the_shortcut(demo):

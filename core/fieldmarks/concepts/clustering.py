@@ -16,7 +16,8 @@ IMAGES_PER_MEMBER = 6  # by default a concept needs a sixth as many components a
 FITTED_POINTS = 4000  # later images join the concepts that the first ones form
 RESAMPLES, RESAMPLED_SHARE, RESAMPLED_IMAGES = 12, 0.8, 60
 MAIN_NEURONS = 5
-FAINT = 0.5  # of a concept's usual share of a photo's relevance
+FAINT = 0.5  # an image with less than this part of a concept's usual share hardly has it
+MINOR_SHARE = 0.015  # of a class's relevance
 FULL_MEMBER = 1 / 3  # of the strongest member's share
 
 
@@ -27,6 +28,10 @@ class Concept:
     exemplars: list[tuple[int, int]]  # (image, component), one for each of those, nearest the centre first
     neurons: list[int]  # its main ones, as positions among the class's
     stability: float  # mean Jaccard index with its best match when images are resampled
+
+    @property
+    def is_minor(self) -> bool:
+        return self.share < MINOR_SHARE
 
 
 @dataclass(frozen=True)
@@ -52,10 +57,13 @@ class Concepts:
             labels = np.where(labels == NOISE, alone, labels)
         return np.where(similarities.any(1), labels, NOISE)
 
-    def faint_below(self, concept: int) -> float:
-        """A photo in which the concept has less than this share of the relevance hardly has it."""
-        totals = (self.shares * (self.labels == concept)).sum(1)
-        return FAINT * float(np.median(totals[totals > 0]))
+    def image_shares(self, concept: int) -> np.ndarray:
+        """The concept's share of each image's relevance."""
+        return (self.shares * (self.labels == concept)).sum(1)
+
+    def usual_share(self, concept: int) -> float:
+        shares = self.image_shares(concept)
+        return float(np.median(shares[shares > 0]))
 
     def regions(self, maps: np.ndarray, concept: int, image: int) -> np.ndarray:
         """Where the concept lies in an image, from that image's `[components, h, w]` maps."""
@@ -172,6 +180,6 @@ def _why_none(images: int, eps: float, min_size: int, k_distances: np.ndarray) -
     if np.isinf(k_distances).all():
         return f"Fewer than {min_size} components, the minimum size, carry any relevance for this output."
     return (
-        f"No {min_size} components lie within eps = {eps:g} of one. The first concept forms "
-        f"at {k_distances.min():.3f}."
+        f"The grouping is too strict: eps is {eps:g}, and with a minimum size of {min_size} "
+        f"the first concept forms at {k_distances.min():.3f}."
     )

@@ -16,7 +16,11 @@ TILE = 96  # twelve of AVX2's sixteen registers
 _VECTOR, _INDEX = ir.VectorType(ir.FloatType(), LANES), ir.IntType(32)
 
 
-@intrinsic
+# Numba's own annotations don't know that the first argument is not the caller's.
+_compiled_inline: Any = intrinsic
+
+
+@_compiled_inline
 def add_tile(
     _: Any,
     out: Any,
@@ -29,10 +33,9 @@ def add_tile(
     chosen: Any,
     width: Any,
 ) -> Any:
-    """For each set bit k of `chosen`: `out[at:] += weights[row + k] * values[offsets[k] + column:]`, `width`
-    long.
+    """For each set bit k of `chosen`: `out[at:] += weights[row + k] * values[offsets[k] + column:]`.
 
-    The arrays are contiguous and taken as flat. `width` is a multiple of `LANES`, up to `TILE`.
+    The arrays are contiguous and taken as flat. The slices are `width` long: whole `LANES`, up to `TILE`.
     """
     signature = types.void(
         out, types.intp, values, types.intp, offsets, weights, types.intp, types.uint64, types.intp

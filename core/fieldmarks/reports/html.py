@@ -14,6 +14,7 @@ from fieldmarks.concepts.recipe import RECIPES, Grouping, recipe_name
 from fieldmarks.drawing import concept_colour, data_url, spotlight
 from fieldmarks.models.outputs import readable
 from fieldmarks.models.spec import DEMO
+from fieldmarks.statistics import percent
 from fieldmarks.workflow.checking import ModelCheck, check_study
 from fieldmarks.workflow.concepts import Findings, findings
 from fieldmarks.workflow.discovery import Selection, component_pixels
@@ -26,7 +27,7 @@ from fieldmarks.workflow.study import Study
 
 EXEMPLARS, PICTURED_CONCEPTS = 6, 40
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("fieldmarks.reports", ""), autoescape=True)
-_TEMPLATES.filters["percent"] = "{:.0%}".format
+_TEMPLATES.filters["percent"] = percent
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,11 @@ from fieldmarks.drawing import data_url
 
 ACCENT, MUTED = "#1F9A85", "#9AA0A6"
 _SCALE = [[0, "rgba(31,154,133,0.04)"], [1, "rgba(31,154,133,0.8)"]]
+_MISTAKES = [[0, "rgba(136,136,136,0.2)"], [0.5, "rgba(230,159,0,0.03)"], [1, "rgba(230,159,0,0.9)"]]
+
+
+def ink() -> str:
+    return "#E7EBE9" if st.context.theme.type == "dark" else "#1E2624"
 
 
 def label(name: str, most: int = 34) -> str:
@@ -62,11 +67,16 @@ def heatmap(
     *,
     figures: Sequence[Sequence[str]],
     marked: tuple[int, int] | None = None,
+    mistakes: bool = False,
 ) -> go.Figure:
-    """A matrix whose cells give `clicked` their row and column."""
-    figure = go.Figure(
-        go.Heatmap(z=values, zmin=0, colorscale=_SCALE, showscale=False, xgap=3, ygap=3, hoverinfo="skip")
+    """A matrix whose cells give `clicked` their row and column.
+
+    `mistakes` run from 0 to 1, with -1 for the cells of right answers.
+    """
+    scale = (
+        {"zmin": -1, "zmax": 1, "colorscale": _MISTAKES} if mistakes else {"zmin": 0, "colorscale": _SCALE}
     )
+    figure = go.Figure(go.Heatmap(z=values, showscale=False, xgap=3, ygap=3, hoverinfo="skip", **scale))
     cells = [(row, column) for row in range(len(rows)) for column in range(len(columns))]
     # A heatmap's own cells can't be selected, so each gets a point.
     figure.add_scatter(
@@ -80,7 +90,7 @@ def heatmap(
         ],
         hoverinfo="text",
         mode="markers+text",
-        textfont={"size": 13, "color": "#E7EBE9" if st.context.theme.type == "dark" else "#1E2624"},
+        textfont={"size": 13, "color": ink()},
         marker={"size": 30, "symbol": "square", "color": "rgba(0,0,0,0)"},
     )
     if marked:
@@ -107,7 +117,7 @@ def heatmap(
         range=[len(rows) - 0.5, -0.5],
         **axis,
     )
-    return figure.update_layout(hoverdistance=60, showlegend=False)
+    return figure.update_layout(hoverdistance=-1, showlegend=False)
 
 
 def canvas(*layers: tuple[Image.Image, float]) -> go.Figure:

@@ -23,6 +23,7 @@ class Tile:
     badge: str = ""
     hint: str = ""
     selected: bool = False
+    colour: str = ""  # of a dot before the title
 
 
 def gallery(tiles: Sequence[Tile], *, key: str, columns: int | None = None, width: int = 150) -> None:

@@ -1,6 +1,4 @@
-"""Text on a page. Streamlit reads most strings as Markdown, so whatever holds a user's words goes through
-here.
-"""
+"""Text on a page. Streamlit reads most strings as Markdown, so a user's words go through here."""
 
 from collections.abc import Iterable, Sequence
 from html import escape
@@ -26,6 +24,12 @@ TERMS = {
     "chance": "The IoU that the same components reach when the features are moved to random places.",
     "control": "The same shape and area, removed at a random other place.",
     "detector": "One direction in a layer, which fires on patches that lie far enough along it.",
+    "patch": "The part of a photo that one position of a layer stands for.",
+    "logit": "The model's score for a class, before it becomes a probability.",
+    "log-odds": "Confidence on a scale that still shows changes where the probability stays near 100%.",
+    "UIBE": "Unsupervised interpretable basis extraction: it learns detectors without labels.",
+    "dead": "A detector that fires on none of the photos.",
+    "explained": "The share of patches on which at least one detector fires.",
     "S1": "The sum of every detector's IoU with its label. Higher is better.",
     "S2": "The same, counting each label once. Higher is better.",
     "S3": "How much detectors overlap labels other than their own. Lower is better.",

@@ -91,4 +91,6 @@ def concept_link(study: Study, result: Findings, concept: int) -> links.Link:
 def concept_cover(study: Study, result: Findings, concept: int, name: str, caption: str = "") -> Tile:
     """The concept in its most typical photo. It opens the concept."""
     (best,) = need(concept_tiles, study, result, concept, slice(1))
-    return Tile(best.picture, concept_link(study, result, concept), name, caption)
+    return Tile(
+        best.picture, concept_link(study, result, concept), name, caption, colour=concept_colour(concept)
+    )

@@ -76,8 +76,11 @@ def in_background(function: Callable[..., Result], study: Study) -> Result | Non
         return None
 
 
-def retry(request: Request) -> None:
-    queue.submit(request)
+def retry_button(job: queue.Job) -> None:
+    def retry() -> None:
+        queue.submit(job.request)
+
+    st.button("Try again" if job.error else "Resume", key=f"retry:{job.id}", on_click=retry)
 
 
 def job_for(function: Callable[..., Any], *arguments: Any) -> queue.Job | None:
@@ -127,12 +130,7 @@ def show_job(job: queue.Job, previews: Previews | None = None) -> None:
         tone="bad" if job.error else "plain",
     )
     if may_change():
-        st.button(
-            "Try again" if job.error else "Resume",
-            key=f"retry:{job.id}",
-            on_click=retry,
-            args=[job.request],
-        )
+        retry_button(job)
 
 
 @st.fragment(run_every=POLL_SECONDS)

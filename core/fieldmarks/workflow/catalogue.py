@@ -21,7 +21,9 @@ class Catalogue:
     def open(cls, source: Path) -> "Catalogue":
         require_in_bounds(source)
         if not source.exists():
-            raise MissingImagesError(f"There is nothing at {source}. If the photos have moved, say where to.")
+            raise MissingImagesError(
+                f"There is nothing at {source}. Check the path, or whether the photos have moved."
+            )
         return cls(open_collection(source))
 
     @cached_property

@@ -29,9 +29,9 @@ LOWEST_REACH, HIGHEST_REACH = 1e-6, 30.0  # pretrained MobileNets and EfficientN
 HIGHEST_SPIKE = 0.25
 HIGHEST_DISAGREEMENT = 2e-2
 HEADLINES = {
-    "ok": "The maps of this model can be trusted.",
-    "warning": "The maps are computed correctly, but something needs a look.",
-    "unsupported": "The maps of this model cannot be trusted.",
+    "ok": "The explanations can be trusted: they show what this model does, be it right or wrong.",
+    "warning": "The explanations are computed correctly, but something needs a look.",
+    "unsupported": "The explanations of this model cannot be trusted.",
 }
 
 
@@ -151,7 +151,7 @@ def _measured(
     return [
         Finding("Rules", "ok", f"All {len(network.nodes) - 1} steps of the model have a relevance rule."),
         Finding(
-            "Logits", "ok", f"Preparing the model changes its logits by {change:.0e} of their size.", change
+            "Logits", "ok", f"Preparing the model changes its class scores by {_at_most(change)}.", change
         ),
         _reach(float(np.median([found.reach for found in audits]))),
         _agreement(disagreement(network, normalised(photos[0]), targets[0])),
@@ -160,6 +160,10 @@ def _measured(
         ),
         _deletion(gains),
     ]
+
+
+def _at_most(share: float) -> str:
+    return "under 0.01%" if share < 1e-4 else f"{share:.2%}"
 
 
 def _reach(share: float) -> Finding:
@@ -176,7 +180,8 @@ def _reach(share: float) -> Finding:
     return Finding(
         name,
         "ok",
-        f"{100 * share:.3g}% of the logit arrives; the model's biases account for the difference.",
+        f"{100 * share:.3g}% of the class's score arrives. The model's biases account for the "
+        "difference, which is normal.",
         share,
     )
 
@@ -185,7 +190,7 @@ def _agreement(error: float) -> Finding:
     name = "Agreement with zennit-crp"
     if error <= HIGHEST_DISAGREEMENT:
         return Finding(
-            name, "ok", f"A few maps differ from zennit-crp's by at most {error:.0e} of their size.", error
+            name, "ok", f"A few maps differ from the reference implementation's by {_at_most(error)}.", error
         )
     text = f"A map differs from zennit-crp's by {error:.0%}. A rule is wrong, or unstable, for this model."
     return Finding(name, "failed", text, error if np.isfinite(error) else None)
@@ -198,7 +203,7 @@ def _spikes(finite: bool, share: float) -> Finding:
     text = f"The strongest thousandth of the pixels holds {share:.0%} of the relevance."
     if share > HIGHEST_SPIKE:
         return Finding(name, "warning", f"{text} Such spikes can hide the rest of a map.", share)
-    return Finding(name, "ok", text, share)
+    return Finding(name, "ok", f"{text} Up to {HIGHEST_SPIKE:.0%} is fine.", share)
 
 
 def _deletion(gains: list[float]) -> Finding:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fieldmarks.concepts.clustering import FAINT
 from fieldmarks.concepts.density import NOISE
 from fieldmarks.concepts.places import agreement
 from fieldmarks.concepts.recipe import Grouping
@@ -47,13 +48,6 @@ class Difference:
 class Contrast:
     concepts: list[Difference]  # the top difference first
 
-    def particular(self, side: int) -> list[Difference]:
-        return [entry for entry in self.concepts if entry.side == side and not entry.shared]
-
-    @property
-    def shared(self) -> list[Difference]:
-        return [entry for entry in self.concepts if entry.shared]
-
 
 @dataclass(frozen=True)
 class PhotoMatch:
@@ -71,6 +65,16 @@ class Change:
     kept: list[tuple[int, int]]
     lost: list[int]
     gained: list[int]
+
+    @property
+    def kept_groups(self) -> list[tuple[list[int], list[int]]]:
+        """Earlier and later concepts that belong together, since retraining can merge and split them."""
+        groups: list[tuple[set[int], set[int]]] = []
+        for old, new in self.kept:
+            linked = [group for group in groups if old in group[0] or new in group[1]]
+            joined = ({old}.union(*(olds for olds, _ in linked)), {new}.union(*(news for _, news in linked)))
+            groups = [*(group for group in groups if group not in linked), joined]
+        return sorted((sorted(olds), sorted(news)) for olds, news in groups)
 
 
 @task("Compare {first.label} with {second.label}")
@@ -99,7 +103,9 @@ def match_photo(study: Study, result: Findings, file: str) -> PhotoMatch:
         labels = result.found.match(components.summary.similarities, components.summary.descriptors)
     missing = []
     for number, concept in enumerate(result.found.concepts):
-        is_faint = components.summary.shares[labels == number].sum() < result.found.faint_below(number)
+        is_faint = components.summary.shares[labels == number].sum() < FAINT * result.found.usual_share(
+            number
+        )
         if concept.prevalence >= USUAL and concept.share >= NEGLIGIBLE_SHARE and is_faint:
             missing.append(number)
     return PhotoMatch(components, [None if label == NOISE else label for label in labels.tolist()], missing)

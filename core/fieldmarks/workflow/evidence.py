@@ -48,6 +48,8 @@ class Removal:
     @property
     def sentence(self) -> str:
         without, control = (self.probability - drop.mean for drop in (self.drop, self.control_drop))
+        if not self.matters and abs(self.drop.mean) < 0.005:
+            return "Removing it has no clear effect."
         return (
             f"Removing it takes the class's probability from {self.probability:.0%} to "
             f"{without:.0%}; removing "

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldmarks.arrays import Array
+from fieldmarks.concepts.clustering import FAINT
 from fieldmarks.concepts.spotting import learn_spotters
 from fieldmarks.images import UnreadableImageError
 from fieldmarks.workflow.concepts import Findings
@@ -70,8 +71,8 @@ def search_classes(
 
 def _clear_sketches(result: Findings, concept: int) -> dict[str, np.ndarray]:
     """In a photo that lacks the mark, something faint can join its concept. That isn't searched for."""
-    found, bar = result.found, result.found.faint_below(concept)
-    shares = dict(zip(result.run.files, (found.shares * (found.labels == concept)).sum(1), strict=True))
+    shares = dict(zip(result.run.files, result.found.image_shares(concept), strict=True))
+    bar = FAINT * result.found.usual_share(concept)
     return {file: sketch for file, sketch in result.sketches(concept).items() if shares[file] >= bar}
 
 

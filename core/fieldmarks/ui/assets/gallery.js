@@ -11,6 +11,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
     for (const part of ["title", "caption", "badge"].filter((part) => tile[part])) {
       Object.assign(card.appendChild(document.createElement("div")), { className: part, textContent: tile[part] });
     }
+    if (tile.colour) card.style.setProperty("--dot", tile.colour);
     if (tile.href) {
       card.href = tile.href;
       card.onclick = (event) => {

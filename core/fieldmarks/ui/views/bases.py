@@ -149,8 +149,10 @@ def loss_curves(losses: dict[str, list[Losses]]) -> None:
 
 def quality(study: Study, bases: Bases, which: BasisId, labelling: Labelling | None) -> None:
     text.hint(
-        "Natural is the layer's own channels. UIBE rotates them so that few detectors fire on each patch; "
-        "the classifier loss also ties them to what the model uses."
+        "Natural is the layer's own channels. ",
+        text.term("UIBE"),
+        " rotates them so that few detectors fire on each patch; "
+        "the classifier loss also ties them to what the model uses.",
     )
     rows = []
     for kind in bases.kinds:
@@ -165,24 +167,27 @@ def quality(study: Study, bases: Bases, which: BasisId, labelling: Labelling | N
     text.table(
         [
             "Basis",
-            "Dead detectors",
-            "Patches explained",
-            *(map(text.term, ("S1", "S2", "S3")) if labelling else ()),
+            text.term("dead", "Dead detectors"),
+            text.term("explained", "Patches explained"),
+            *(map(text.term, ("S1", "S2", "S3"), ("S1 ↑", "S2 ↑", "S3 ↓")) if labelling else ()),
         ],
         rows,
     )
     if labelling is None:
         text.hint("With annotations, the detectors get labels and scores. Add them under Scores.")
     else:
-        text.hint(
+        best = max(labelling.scores, key=lambda kind: labelling.scores[kind].s2)
+        text.say(
+            text.bold(KIND_NAMES[best]),
+            " matches the annotated features best here, by S2. "
             f"Labelled on {text.count(labelling.training, 'photo')} and scored on "
-            f"{labelling.validation:,} others."
+            f"{labelling.validation:,} others.",
         )
         _categories(labelling)
         _label_matrix(labelling, which)
     if bases.losses:
-        text.heading("Training")
-        loss_curves(bases.losses)
+        with st.expander("Loss curves"):
+            loss_curves(bases.losses)
 
 
 def _categories(labelling: Labelling) -> None:
@@ -196,7 +201,10 @@ def _categories(labelling: Labelling) -> None:
     text.table(
         ["Category", *map(KIND_NAMES.get, scores)],
         (
-            [name, *("{} · {} distinct".format(*one.by_category[name]) for one in scores.values())]
+            [
+                name,
+                *("{} detectors for {} features".format(*one.by_category[name]) for one in scores.values()),
+            ]
             for name in categories
         ),
     )

@@ -4,6 +4,7 @@ import numpy as np
 import streamlit as st
 from PIL import Image
 
+from fieldmarks import demo
 from fieldmarks.concepts.recipe import MAX_COMPONENTS, RECIPES, RULE_SETS, Grouping, recipe_name
 from fieldmarks.drawing import over
 from fieldmarks.jobs.timing import rough_duration
@@ -16,6 +17,8 @@ from fieldmarks.workflow.discovery import FIRST_SAMPLE, Selection, discover, las
 from fieldmarks.workflow.session import if_stored
 from fieldmarks.workflow.study import Study
 from fieldmarks.workflow.survey import choose_target, class_summary
+
+_CHALLENGE = " · This model cheats on one species. Try “Is it cheating?” on each."
 
 
 def class_findings(study: Study, selection: Selection, grouping: Grouping) -> Findings:
@@ -57,6 +60,7 @@ def sample_line(study: Study, selection: Selection) -> None:
     text.hint(
         f"{study.record.title} · {sample}, explained for the output “{output}”",
         f": {guess.why}." if guess else "",
+        _CHALLENGE if study.record.model.weights == str(demo.WEIGHTS) else "",
     )
 
 
@@ -66,7 +70,7 @@ def controls(study: Study, selection: Selection) -> None:
     total, used = len(class_summary(study, selection.label, needs_target=False).files), selection.limit
     if used and (run := if_stored(discover, study, selection)):
         each = float(np.median([summary.seconds for summary in run.images.values()]))
-        with st.popover("Add photos", icon=":material/add:"):
+        with st.popover("Use more photos", icon=":material/add:"):
             for size in sorted(
                 {min(total, size) for size in (used + FIRST_SAMPLE, used + 4 * FIRST_SAMPLE, total)}
             ):
@@ -103,7 +107,7 @@ def _settings(study: Study, selection: Selection) -> None:
         "How relevance passes each layer. Gamma and alpha-beta run through zennit-crp, "
         "which is many times slower."
     )
-    rules = st.selectbox(
+    rules = st.expander("Expert settings").selectbox(
         "Relevance rules",
         RULE_SETS,
         RULE_SETS.index(recipe.rules if name == recipe_name(recipe) else usual),

@@ -12,6 +12,7 @@ from fieldmarks.models.outputs import readable
 from fieldmarks.reports.bundle import export_study
 from fieldmarks.ui import links, text, thumbnails
 from fieldmarks.ui.gallery import Tile, gallery
+from fieldmarks.ui.views.concept_rows import shortcut_tags
 from fieldmarks.ui.waiting import in_background, job_for, may_change, show_job
 from fieldmarks.workflow.checking import check_study
 from fieldmarks.workflow.concepts import findings
@@ -138,9 +139,9 @@ def class_gallery(study: Study) -> None:
 def _tile(study: Study, summary: ClassSummary, is_working: bool) -> Tile:
     status = "working" if is_working else ""
     if not status and (run := stored_run(study, summary.label)):
-        status = text.count(
-            len(findings(study, run.selection, grouping_for(run.selection.recipe)).found.concepts), "concept"
-        )
+        result = findings(study, run.selection, grouping_for(run.selection.recipe))
+        count = text.count(len(result.found.concepts), "concept")
+        status = "possible shortcut" if shortcut_tags(study, result) else count
     facts = [text.count(len(summary.files), "photo")]
     if summary.accuracy is not None and summary.target:
         guessed = summary.target.reason == "most predicted"

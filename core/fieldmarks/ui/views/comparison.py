@@ -1,12 +1,11 @@
 """Two classes side by side, and one class under two models."""
 
-from collections.abc import Callable
-
 import numpy as np
 import streamlit as st
 
 from fieldmarks.concepts.recipe import grouping_for
 from fieldmarks.models.spec import DEMO
+from fieldmarks.statistics import percent
 from fieldmarks.ui import charts, links, text, thumbnails
 from fieldmarks.ui.context import (
     class_heading,
@@ -15,16 +14,18 @@ from fieldmarks.ui.context import (
     reader,
     usual_selection,
 )
-from fieldmarks.ui.gallery import gallery
-from fieldmarks.ui.views.concept_rows import concept_row, concept_title
+from fieldmarks.ui.gallery import Tile, gallery
+from fieldmarks.ui.views.concept_rows import concept_row, concept_title, shortcut_tags
 from fieldmarks.ui.waiting import may_change, need, wait
 from fieldmarks.workflow.comparing import Difference, concept_change, contrast
 from fieldmarks.workflow.concepts import Findings, findings
-from fieldmarks.workflow.discovery import select
+from fieldmarks.workflow.discovery import Selection, select
 from fieldmarks.workflow.notes import ClassNotes, class_notes
 from fieldmarks.workflow.opening import open_demo
 from fieldmarks.workflow.study import Study, saved_studies
 from fieldmarks.workflow.survey import confusion, summarise_classes, survey
+
+CONFUSED_PHOTOS = 9
 
 
 def two_classes(study: Study) -> None:
@@ -68,8 +69,18 @@ def _confusion_matrix(study: Study, labels: dict[str, str]) -> None:
     )
     # The root makes a few mistakes visible beside many right answers.
     shades = np.sqrt(counts / counts.sum(1, keepdims=True).clip(min=1))
+    np.fill_diagonal(shades, -1)
+    if (between := shades[:, : len(shown)]).max() > 0:
+        row, column = np.unravel_index(between.argmax(), between.shape)
+        links.link("compare", first=shown[row], second=shown[column]).show(
+            "Open the most confused pair", "compare"
+        )
     figure = charts.heatmap(
-        shades, names, columns, figures=[[str(count or "") for count in row] for row in counts.tolist()]
+        shades,
+        names,
+        columns,
+        figures=[[str(count or "") for count in row] for row in counts.tolist()],
+        mistakes=True,
     )
     if cell := charts.clicked(figure, key="confusion", height=min(720, 90 + 52 * len(shown))):
         row, column = cell
@@ -86,6 +97,8 @@ def _contrast(study: Study, first: str, second: str, labels: dict[str, str]) -> 
     sides = [findings(study, selection, grouping) for selection in selections]
     names, notes = [labels[first], labels[second]], [class_notes(study, side) for side in sides]
     top = next((entry for entry in found.concepts if not entry.shared), None)
+    tags = [shortcut_tags(study, side) for side in sides]
+    _confused_photos(study, selections)
 
     def card(entry: Difference) -> None:
         own, other = names[entry.side], names[1 - entry.side]
@@ -93,36 +106,48 @@ def _contrast(study: Study, first: str, second: str, labels: dict[str, str]) -> 
             concept_title(
                 notes[entry.side],
                 entry.concept,
-                *([text.tag("top difference", "good")] if entry is top else []),
+                text.tag("top difference") if entry is top else "",
+                tags[entry.side].get(entry.concept, ""),
             )
             text.hint(f"Seen in {entry.own:.0%} of {own} and {entry.other.share:.0%} of {other} photos")
             target = thumbnails.concept_link(study, sides[entry.side], entry.concept)
             tiles = need(thumbnails.concept_tiles, study, sides[entry.side], entry.concept, slice(4), target)
             gallery(tiles, key=f"side-{entry.side}-{entry.concept}", columns=4)
 
-    for side, column in enumerate(st.columns(2, gap="medium")):
-        with column:
-            text.heading(f"Particular to {names[side]}")
-            _each(
-                found.particular(side),
-                card,
-                sides[side].found.why_none or f"Each of its concepts also turns up in {names[1 - side]}.",
-            )
-    text.heading("Shared by both")
-    for side, column in enumerate(st.columns(2, gap="medium")):
-        with column:
-            _each(
-                [entry for entry in found.shared if entry.side == side],
-                card,
-                f"None of the concepts of {names[side]}.",
-            )
+    major = [
+        entry for entry in found.concepts if not sides[entry.side].found.concepts[entry.concept].is_minor
+    ]
+    for shared in (False, True):
+        for side, column in enumerate(st.columns(2, gap="medium")):
+            own, other = names[side], names[1 - side]
+            entries = [entry for entry in major if (entry.side, entry.shared) == (side, shared)]
+            with column:
+                text.heading(f"In {own}, and shared" if shared else f"Particular to {own}")
+                for entry in entries:
+                    card(entry)
+                if not entries:
+                    usual = f"{'None' if shared else 'Each'} of its main concepts turns up in {other}."
+                    text.hint(sides[side].found.why_none or usual)
 
 
-def _each(entries: list[Difference], show: Callable[[Difference], None], otherwise: str) -> None:
-    for entry in entries:
-        show(entry)
-    if not entries:
-        text.hint(otherwise)
+def _confused_photos(study: Study, selections: list[Selection]) -> None:
+    summaries, names = summarise_classes(study), study.record.outputs.names
+    tiles = [
+        Tile(
+            thumbnails.plain(study, file),
+            links.class_link("image", own.label, file=file),
+            badge=f"→ {names[output]}",
+            hint=file,
+        )
+        for own, other in (selections, selections[::-1])
+        for file, output in summaries[own.label].predictions.items()
+        if output == other.target != own.target
+    ]
+    if tiles:
+        text.hint(
+            f"The model takes one for the other in {text.count(len(tiles), 'photo')}. Click one to see why."
+        )
+        gallery(tiles[:CONFUSED_PHOTOS], key="confused", columns=CONFUSED_PHOTOS)
 
 
 def two_models(study: Study) -> None:
@@ -154,45 +179,42 @@ def two_models(study: Study) -> None:
     )
     after = need(findings, later, theirs, grouping_for(theirs.recipe))
     change = concept_change(before, after)
-    kept = {old: [new for first, new in change.kept if first == old] for old, _ in change.kept}
-    text.say(
-        text.tag(f"{len(change.lost)} lost", "warning"),
-        text.tag(f"{len(change.gained)} gained", "good"),
-        text.tag(f"{len(kept)} kept"),
-    )
-    sections = (
-        ("Lost", study, before, change.lost),
-        ("Gained", later, after, change.gained),
-        ("Kept", study, before, list(kept)),
-    )
-    for title, owner, result, concepts in sections:
-        notes = class_notes(owner, result)
-        if concepts:
-            text.heading(title)
-        for concept in concepts:
-
-            def about(
-                title: str = title,
-                concept: int = concept,
-                result: Findings = result,
-                notes: ClassNotes = notes,
-            ) -> None:
-                concept_title(notes, concept)
-                share = f"{result.found.concepts[concept].share:.0%} of the relevance"
-                now = sum(after.found.concepts[new].share for new in kept.get(concept, ()))
-                text.hint(
-                    {
-                        "Lost": f"{share} before; not found now",
-                        "Gained": f"{share} now",
-                        "Kept": f"{share} before; {now:.0%} now",
-                    }[title]
-                )
-
-            concept_row(
-                owner,
-                result,
-                concept,
-                about,
-                key=f"{title}-{concept}",
-                link=thumbnails.concept_link(owner, result, concept),
+    # Each row holds concepts of this model, and their counterparts in the other.
+    sections: dict[str, list[tuple[list[int], list[int]]]] = {
+        "Lost": [([old], []) for old in change.lost],
+        "Gained": [([], [new]) for new in change.gained],
+        "Kept": change.kept_groups,
+    }
+    sides = [(study, before, class_notes(study, before)), (later, after, class_notes(later, after))]
+    for title, groups in sections.items():
+        major = [
+            group
+            for group in groups
+            if any(
+                not side[1].found.concepts[n].is_minor
+                for side, own in zip(sides, group, strict=True)
+                for n in own
             )
+        ]
+        text.heading(
+            title, text.quiet(text.count(len(major), "main concept") if major else "no main concept")
+        )
+        for group in major:
+            _change_row(sides, group)
+
+
+def _change_row(sides: list[tuple[Study, Findings, ClassNotes]], group: tuple[list[int], list[int]]) -> None:
+    side = 0 if group[0] else 1
+    (owner, result, notes), (concept, *merged) = sides[side], group[side]
+    before, after = (
+        percent(sum(found.found.concepts[n].share for n in own))
+        for (_, found, _), own in zip(sides, group, strict=True)
+    )
+
+    def about() -> None:
+        concept_title(notes, concept, text.tag("of the other model") if side else "")
+        together = f"With {text.few([notes.name(n) for n in merged])}: " if merged else ""
+        text.hint(f"{together}{before} of the relevance in this model, {after} in the other")
+
+    link = thumbnails.concept_link(owner, result, concept)
+    concept_row(owner, result, concept, about, key=f"change-{side}-{concept}", link=link)

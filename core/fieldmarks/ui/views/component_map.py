@@ -5,6 +5,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from fieldmarks.drawing import concept_colour
+from fieldmarks.statistics import percent
 from fieldmarks.ui import charts, links, text, thumbnails
 from fieldmarks.ui.gallery import gallery
 from fieldmarks.ui.views.class_settings import grouping_controls
@@ -13,6 +14,7 @@ from fieldmarks.workflow.notes import ClassNotes, class_notes
 from fieldmarks.workflow.study import Study
 
 SHOWN_CONCEPTS = 20
+SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "star", "triangle-down")
 
 
 def component_map(study: Study, result: Findings) -> None:
@@ -39,7 +41,7 @@ def component_map(study: Study, result: Findings) -> None:
             links.link("image", file=result.run.files[point[0]], component=point[1]).follow()
     tiles = [
         thumbnails.concept_cover(
-            study, result, number, notes.name(number), f"{concept.share:.0%} of the relevance"
+            study, result, number, notes.name(number), f"{percent(concept.share)} of relevance"
         )
         for number, concept in enumerate(result.found.concepts[:SHOWN_CONCEPTS])
     ]
@@ -51,7 +53,7 @@ def _scatter(result: Findings, notes: ClassNotes, places: np.ndarray) -> go.Figu
     places, shares, figure = places.reshape(*labels.shape, 2), result.found.shares, go.Figure()
     for concept in np.unique(labels).tolist():
         members = (labels == concept) & (shares > 0)
-        name = charts.label(notes.name(concept) if concept >= 0 else "No concept")
+        name = charts.label(notes.name(concept) if concept >= 0 else "Unfamiliar")
         points = np.argwhere(members).tolist()
         figure.add_scatter(
             x=places[members][:, 0],
@@ -66,8 +68,9 @@ def _scatter(result: Findings, notes: ClassNotes, places: np.ndarray) -> go.Figu
             marker={
                 "color": concept_colour(concept),
                 "size": 5 + 14 * np.sqrt(shares[members]),
-                "opacity": 0.85 if concept >= 0 else 0.35,
-                "line_width": 0,
+                "symbol": SYMBOLS[concept % len(SYMBOLS)] if concept >= 0 else "circle-open",
+                "opacity": 0.9 if concept >= 0 else 0.6,
+                "line": {"width": 0.5 if concept >= 0 else 1, "color": "#777"},
             },
         )
     return figure.update_xaxes(visible=False).update_yaxes(visible=False)
@@ -89,6 +92,8 @@ def _k_distances(result: Findings) -> None:
         annotation_position="top left",
     )
     charts.show(
-        figure.update_xaxes(visible=False).update_yaxes(automargin=True), key="k-distances", height=150
+        figure.update_xaxes(visible=False).update_yaxes(automargin=True, showgrid=False),
+        key="k-distances",
+        height=150,
     )
     text.hint("The k-distance plot: the eps at which each component starts a concept.")

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from fieldmarks.drawing import concept_colour
 from fieldmarks.errors import EditConflictError
+from fieldmarks.statistics import percent
 from fieldmarks.ui import links, text, thumbnails
 from fieldmarks.ui.gallery import gallery
 from fieldmarks.ui.waiting import may_change, need
@@ -29,7 +31,7 @@ EXEMPLARS, ROWS = 6, 12
 SHAKY = 0.5
 
 
-def concept_title(notes: ClassNotes, concept: int, *tags: text.Html, level: int = 3) -> None:
+def concept_title(notes: ClassNotes, concept: int, *tags: object, level: int = 3) -> None:
     note = notes.by_concept.get(concept)
     verdict = (
         [text.tag(note.verdict, "good" if note.verdict == "valid" else "bad")]
@@ -47,8 +49,9 @@ def concept_row(
     *,
     key: str,
     link: links.Link | None = None,
-) -> None:
-    with st.container(border=True):
+) -> DeltaGenerator:
+    """Returns its card, for what belongs under the pictures."""
+    with (card := st.container(border=True)):
         words, pictures = st.columns([1, 3.3], gap="small")
         with words.container(gap="xsmall"):
             about()
@@ -58,13 +61,30 @@ def concept_row(
                 key=key,
                 columns=EXEMPLARS,
             )
+    return card
+
+
+def no_concepts(result: Findings) -> None:
+    text.callout(f"No concepts were found. {result.found.why_none}")
+    with st.container(horizontal=True):
+        if "eps" in st.query_params or "min_size" in st.query_params:
+            links.link("concepts", eps=None, min_size=None).show("Reset the grouping", "undo")
+        links.link("concepts", view="map").show("Adjust the grouping", "scatter_plot")
+        links.link("concepts", view="photos").show("See each photo's components", "image")
+
+
+def shortcut_tags(study: Study, result: Findings) -> dict[int, text.Html]:
+    """For the concepts that are flagged, if the class has been tested."""
+    found = if_stored(shortcuts, study, result.run.selection, result.grouping, study.record.annotations)
+    flagged = [evidence.concept for evidence in (found.ranking if found else ()) if evidence.flagged]
+    return dict.fromkeys(flagged, text.tag("possible shortcut", "warning"))
 
 
 def concept_facts(result: Findings, concept: int) -> None:
     facts = result.found.concepts[concept]
     shaky = [" ", text.tag("shaky", "warning")] if facts.stability < SHAKY else []
     text.hint(
-        f"{facts.share:.0%} of the ",
+        f"{percent(facts.share)} of the ",
         text.term("relevance"),
         f"\nin {facts.prevalence:.0%} of the photos · ",
         text.term("stability"),
@@ -74,30 +94,34 @@ def concept_facts(result: Findings, concept: int) -> None:
 
 
 def concept_list(study: Study, result: Findings) -> None:
-    notes = class_notes(study, result)
-    evidence = if_stored(shortcuts, study, result.run.selection, result.grouping, study.record.annotations)
-    if result.found.why_none:
-        text.callout(f"No concepts were found. {result.found.why_none}")
-        with st.container(horizontal=True):
-            links.link("concepts", view="photos").show("See each photo's components", "image")
-            links.link("concepts", view="map").show("Adjust the grouping", "scatter_plot")
-    else:
-        text.hint(
-            "Each row is a ",
-            text.term("concept"),
-            ": what the model relies on, lit up in its most typical photos. The most relevant comes first.",
-        )
-    for concept in links.paged(list(range(len(result.found.concepts))), ROWS):
+    notes, tags = class_notes(study, result), shortcut_tags(study, result)
 
-        def about(concept: int = concept) -> None:
-            flagged = evidence and evidence.of(concept).flagged
-            concept_title(notes, concept, *([text.tag("possible shortcut", "warning")] if flagged else []))
+    def row(concept: int) -> None:
+        def about() -> None:
+            concept_title(notes, concept, tags.get(concept, ""))
             concept_facts(result, concept)
             with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
                 note_button(study, result, notes, concept)
                 links.link("concepts", concept=concept).show("Details")
 
         concept_row(study, result, concept, about, key=f"concept-{concept}")
+
+    if result.found.why_none:
+        no_concepts(result)
+    else:
+        text.hint(
+            "Each row is a ",
+            text.term("concept"),
+            ": what the model relies on, lit up in its most typical photos. The most relevant comes first.",
+        )
+    shown = links.paged(list(range(len(result.found.concepts))), ROWS)
+    minor = [n for n in shown if result.found.concepts[n].is_minor and n not in {*notes.by_concept, *tags}]
+    for concept in (concept for concept in shown if concept not in minor):
+        row(concept)
+    if minor:
+        with st.expander(f"{text.count(len(minor), 'minor concept')}, with next to no relevance"):
+            for concept in minor:
+                row(concept)
     _unmatched(study, result, notes)
 
 

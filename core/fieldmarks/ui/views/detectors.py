@@ -22,6 +22,8 @@ from fieldmarks.workflow.study import Study
 
 PAGE_SIZE, PATCHES, STRONGEST = 18, 4, 8
 COLOUR = "#F0E442"
+CLEAR_IOU = 0.15
+FAINTEST = 0.005  # smaller figures would show as 0.00
 
 
 @dataclass
@@ -42,10 +44,12 @@ class Browser:
         return self.bases.names.get(self.which.kind, {}).get(detector, "")
 
     def name(self, detector: int) -> str:
-        known = self.own_name(detector) or (
-            self.labelling and self.labelling.label(self.which.kind, detector)
-        )
-        return f"{known} · {detector}" if known else f"Detector {detector}"
+        if name := self.own_name(detector):
+            return f"{name} · {detector}"
+        if self.labelling and (label := self.labelling.label(self.which.kind, detector)):
+            is_weak = self.labelling.scores[self.which.kind].label_iou[detector] < CLEAR_IOU
+            return f"Detector {detector} · {label}?" if is_weak else f"{label} · {detector}"
+        return f"Detector {detector}"
 
     def facts(self, detector: int) -> str:
         fires = f"fires on {self.found.firing[detector]:.2%} of patches"
@@ -55,20 +59,21 @@ class Browser:
             )
         return fires
 
-    def tiles(self, detector: int, count: int) -> list[Tile]:
+    def tiles(self, detector: int, count: int, among: exploring.Detectors | None = None) -> list[Tile]:
         target = links.link("basis", basis=self.which.bases, kind=self.which.kind, detector=detector)
-        regions = list(self.found.regions(detector).items())[:count]
+        regions = list((among or self.found).regions(detector).items())[:count]
         return [
             Tile(thumbnails.lit(self.study, file, detector_heat(distances), COLOUR), target, hint=file)
             for file, distances in regions
         ]
 
-    def strip(self, ranked: list[tuple[int, float]], caption: str, *, key: str) -> None:
-        """Each detector by its best patch; `caption` is a format for its figure."""
+    def strip(self, ranked: exploring.PerDetector, caption: str, *, key: str, row: int = 0) -> None:
+        """The strongest detectors, each where it fires most in those photos. `caption` formats its figure."""
         tiles = [
             replace(tile, title=self.name(detector), caption=caption.format(value))
-            for detector, value in ranked
-            for tile in self.tiles(detector, 1)
+            for detector, value in ranked.strongest(STRONGEST, row)
+            for tile in self.tiles(detector, 1, ranked.seen)
+            if value >= FAINTEST
         ]
         gallery(tiles, key=key, columns=STRONGEST)
         if not tiles:
@@ -90,7 +95,9 @@ def detector_gallery(basis: Browser) -> None:
         text.hint(
             f"{len(basis.found.firing) - len(basis.found.dead):,} live ",
             text.term("detector", "detectors"),
-            ", each with the patches where it fires most.",
+            ", each with the ",
+            text.term("patch", "patches"),
+            " where it fires most.",
         )
         wanted = st.text_input(
             "Search",
@@ -155,14 +162,17 @@ def detector_detail(basis: Browser, detector: int) -> None:
             for file, heat in effect.relevance.items()
         ]
         gallery(tiles, key="relevance", columns=exploring.MAPPED_PHOTOS)
-    largest = max([abs(push) for _, push in (*effect.up, *effect.down)], default=1)
-    for column, title, pushes, colour in (
-        (up, "Logits it raises", effect.up, charts.ACCENT),
-        (down, "Logits it lowers", effect.down, "#D55E00"),
+    largest = max([1.0, *(abs(push) for _, push in (*effect.up, *effect.down))])
+    for column, verb, pushes, colour in (
+        (up, "raises", effect.up, charts.ACCENT),
+        (down, "lowers", effect.down, "#D55E00"),
     ):
         with column:
-            text.heading(title, level=3)
-            text.bars((names[output], abs(push) / largest, f"{push:+.2f}", colour) for output, push in pushes)
+            text.heading(text.term("logit", "Logits"), f" it {verb}", level=3)
+            clear = [(output, push) for output, push in pushes if abs(push) >= FAINTEST]
+            text.bars((names[output], abs(push) / largest, f"{push:+.2f}", colour) for output, push in clear)
+            if not clear:
+                text.hint("None to speak of.")
     flipped = sum(old != new for old, _, new, _ in effect.changes.values())
     text.heading("Without it", level=3)
     text.hint(
@@ -179,6 +189,7 @@ def detector_detail(basis: Browser, detector: int) -> None:
             hint=file,
         )
         for file, (old, before, new, after) in changes
+        if new != old or abs(before - after) >= FAINTEST
     ]
     gallery(tiles, key="changes", columns=STRONGEST)
 
@@ -200,7 +211,7 @@ def _name_dialog(basis: Browser, detector: int) -> None:
 
 def behind_class(basis: Browser, result: Findings) -> None:
     run, notes = result.run, class_notes(basis.study, result)
-    text.heading("The detectors that explain its logit", level=3)
+    text.heading("The detectors that explain its ", text.term("logit"), level=3)
     if found := wait(
         exploring.logit_detectors,
         basis.study,
@@ -208,7 +219,7 @@ def behind_class(basis: Browser, result: Findings) -> None:
         run.files[: exploring.LINKED_PHOTOS],
         run.selection.target,
     ):
-        basis.strip(found.strongest(STRONGEST), "adds {:.2f}", key="class")
+        basis.strip(found, "adds {:.2f}", key="class")
     if overlap := wait(exploring.concept_detectors, basis.study, basis.which, run.selection, result.grouping):
         for concept in range(len(result.found.concepts)):
             text.heading(f"Detectors that fire where {notes.name(concept)} lies", level=3)
@@ -220,7 +231,7 @@ def behind_class(basis: Browser, result: Findings) -> None:
                     columns=1,
                 )
             with theirs:
-                basis.strip(overlap.strongest(STRONGEST, concept), "overlap {:.2f}", key=f"linked-{concept}")
+                basis.strip(overlap, "IoU {:.2f}", row=concept, key=f"linked-{concept}")
 
 
 def behind_concept(study: Study, result: Findings, concept: int) -> None:
@@ -231,13 +242,13 @@ def behind_concept(study: Study, result: Findings, concept: int) -> None:
                 exploring.concept_detectors, study, basis.which, result.run.selection, result.grouping
             )
         ):
-            basis.strip(overlap.strongest(STRONGEST, concept), "overlap {:.2f}", key="linked")
+            basis.strip(overlap, "IoU {:.2f}", row=concept, key="linked")
 
 
 def behind_photo(study: Study, file: str, target: int) -> None:
     if current_basis(study) and not study.is_exported:
-        text.heading(text.term("detector", "Detectors"), " that explain this photo's logit")
+        text.heading(text.term("detector", "Detectors"), " that explain this photo's ", text.term("logit"))
         if (basis := browser(study)) and (
             found := wait(exploring.logit_detectors, study, basis.which, [file], target)
         ):
-            basis.strip(found.strongest(STRONGEST), "adds {:.2f}", key="explaining")
+            basis.strip(found, "adds {:.2f}", key="explaining")

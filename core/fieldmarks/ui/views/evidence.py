@@ -7,19 +7,20 @@ from fieldmarks.models.outputs import readable
 from fieldmarks.tables import write_csv
 from fieldmarks.ui import charts, links, text, thumbnails
 from fieldmarks.ui.gallery import Tile, gallery
-from fieldmarks.ui.views.concept_rows import ROWS, concept_row, concept_title, note_button
+from fieldmarks.ui.views.concept_rows import ROWS, concept_row, concept_title, no_concepts, note_button
 from fieldmarks.ui.waiting import need
 from fieldmarks.workflow.concepts import Findings
-from fieldmarks.workflow.evidence import Evidence, affected_rows, shortcuts
+from fieldmarks.workflow.evidence import Evidence, Removal, affected_rows, shortcuts
 from fieldmarks.workflow.notes import ClassNotes, class_notes
 from fieldmarks.workflow.study import Study
 
 SIGHTINGS = 8
+CLEAR_DROP = 0.05  # in probability, beyond the control's
 
 
 def shortcut_ranking(study: Study, result: Findings) -> None:
     if not result.found.concepts:
-        text.callout("There are no concepts to test.")
+        no_concepts(result)
         return
     notes = class_notes(study, result)
     ranking = need(shortcuts, study, result.run.selection, result.grouping, study.record.annotations).ranking
@@ -41,20 +42,25 @@ def shortcut_ranking(study: Study, result: Findings) -> None:
         def about(evidence: Evidence = evidence) -> None:
             removal = evidence.removal
             concept_title(notes, evidence.concept)
-            matters = (
-                text.tag("matters", "warning" if evidence.flagged else "good")
-                if removal.matters
-                else text.tag("no clear effect")
+            text.say(text.tag(_weight(removal)), *(text.tag(sign, "warning") for sign in evidence.signs))
+            text.hint(
+                f"Removed from its {text.count(removal.photos, 'photo')}:\n"
+                f"probability {removal.probability:.0%} → {removal.probability - removal.drop.mean:.0%}, "
+                f"accuracy {removal.accuracy:.0%} → {removal.accuracy_without:.0%}"
             )
-            text.say(matters, *(text.tag(sign, "warning") for sign in evidence.signs))
-            text.hint(f"Accuracy {removal.accuracy:.0%} with it, {removal.accuracy_without:.0%} without")
             with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
                 note_button(study, result, notes, evidence.concept)
                 links.link("concepts", concept=evidence.concept).show("Details")
 
-        concept_row(study, result, evidence.concept, about, key=f"suspect-{evidence.concept}")
-        if evidence is ranking[0] and evidence.flagged:
-            details(study, result, notes, evidence)
+        with concept_row(study, result, evidence.concept, about, key=f"suspect-{evidence.concept}"):
+            if evidence is ranking[0] and evidence.flagged:
+                details(study, result, notes, evidence)
+
+
+def _weight(removal: Removal) -> str:
+    if not removal.matters:
+        return "no clear effect"
+    return "matters" if removal.drop.mean - removal.control_drop.mean >= CLEAR_DROP else "matters slightly"
 
 
 def details(study: Study, result: Findings, notes: ClassNotes, evidence: Evidence) -> None:
@@ -67,13 +73,12 @@ def details(study: Study, result: Findings, notes: ClassNotes, evidence: Evidenc
             ("The photo as it is", removal.probability, charts.MUTED),
             ("Without the concept", without, colour),
         ]
-        rows.append((text.safe("Without a ", text.term("control")), control, charts.MUTED))
+        rows.append((text.safe("Without a ", text.term("control", "random region")), control, charts.MUTED))
         text.bars((label, value, f"{value:.0%}", shade) for label, value, shade in rows)
         text.hint(
-            f"It drops by {removal.drop:.0%}, against {removal.control_drop:.0%} for the "
-            "control, with 95% intervals "
-            f"over {text.count(removal.photos, 'photo')}. The log-odds fall by "
-            f"{removal.effect:.1f} more than the control's."
+            f"It drops by {removal.drop:.0%}, against {removal.control_drop:.0%} for the random region. The ",
+            text.term("log-odds"),
+            f" fall by {removal.effect:.1f} more. In brackets are 95% intervals.",
         )
     with place:
         text.say(text.bold("Where it lies"))
@@ -120,4 +125,6 @@ def details(study: Study, result: Findings, notes: ClassNotes, evidence: Evidenc
         Tile(thumbnails.lit(study, one.file, one.heat, colour), caption=readable(label), hint=one.file)
         for _, label, one in sightings[:SIGHTINGS]
     ]
+    if tiles:
+        text.say(text.bold("Its closest matches in other classes"))
     gallery(tiles, key=f"elsewhere-{evidence.concept}", columns=SIGHTINGS)

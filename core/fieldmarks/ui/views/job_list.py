@@ -7,8 +7,8 @@ import streamlit as st
 from fieldmarks.jobs import queue
 from fieldmarks.jobs.timing import rough_duration
 from fieldmarks.storage.store import Store
-from fieldmarks.ui import text
-from fieldmarks.ui.waiting import may_change, progress_row, retry
+from fieldmarks.ui import links, text
+from fieldmarks.ui.waiting import may_change, progress_row, retry_button
 
 SHOWN = 15
 _TONES: dict[str, text.Tone] = {"done": "good", "failed": "bad"}
@@ -27,10 +27,14 @@ def job_list(titles: dict[str, str]) -> None:
     for job in active:
         with st.container(border=True):
             progress_row(job)
-    if ended := [job for job in jobs if not job.is_active][:SHOWN]:
+    # The newest of each title, with what needs a decision first.
+    alike = {
+        (job.request.title, job.request.study, job.state): job for job in jobs[::-1] if not job.is_active
+    }
+    if ended := sorted(alike.values(), key=lambda job: (job.state == "done", -job.submitted))[:SHOWN]:
         text.heading("Recent")
     for job in ended:
-        with st.container(horizontal=True, vertical_alignment="center", key=f"job-{job.id}"):
+        with st.container(horizontal=True, vertical_alignment="center", border=job.state != "done"):
             facts = [
                 titles.get(job.request.study or "", ""),
                 f"{rough_duration(time.time() - job.submitted)} ago",
@@ -43,18 +47,20 @@ def job_list(titles: dict[str, str]) -> None:
                 f"\n{job.error}" if job.error else "",
             )
             if job.state != "done" and may_change():
-                st.button("Retry", key=f"retry:{job.id}", size="small", on_click=retry, args=[job.request])
+                retry_button(job)
+            elif job.request.study in titles:
+                links.Link("classes", {"study": str(job.request.study)}).show("Open the study")
 
 
 def store_usage() -> None:
     store = Store()
     usage = store.usage()
-    text.heading("Store")
+    text.heading("Disk space")
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.container(gap="xsmall"):
             text.hint(
-                f"{usage.total / 1e6:,.0f} MB of {usage.limit / 1e9:g} GB. It holds only what can be "
-                "computed again; studies, names, notes, outlines and bases are kept apart."
+                f"{usage.total / 1e6:,.0f} MB of {usage.limit / 1e9:g} GB, all for results that can be "
+                "computed again. Studies, names, notes, outlines and bases are kept apart."
             )
             st.progress(min(1.0, usage.total / usage.limit))
         if may_change():

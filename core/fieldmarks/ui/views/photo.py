@@ -10,6 +10,7 @@ from PIL import Image
 from fieldmarks.concepts.recipe import grouping_for
 from fieldmarks.drawing import REGION_THRESHOLD, concept_colour, over, overlay
 from fieldmarks.models.outputs import readable
+from fieldmarks.statistics import percent
 from fieldmarks.ui import charts, links, text, thumbnails
 from fieldmarks.ui.context import selection_parameters
 from fieldmarks.ui.gallery import Tile, gallery
@@ -25,12 +26,14 @@ SHOWN_NEURONS = 8
 
 
 def photo_heading(result: Findings, file: str) -> None:
-    files = result.run.files
+    files, label = result.run.files, readable(result.run.selection.label)
     with st.container(horizontal=True, vertical_alignment="center"):
-        text.heading("Your photo" if file.startswith(UPLOADED) else file.rpartition("/")[2])
+        text.heading(
+            label, text.quiet("Your photo" if file.startswith(UPLOADED) else file.rpartition("/")[2])
+        )
         if file in files:
-            for step, label, icon in ((-1, "Previous", "chevron_left"), (1, "Next", "chevron_right")):
-                links.link("image", file=files[(files.index(file) + step) % len(files)]).show(label, icon)
+            for step, name, icon in ((-1, "Previous", "chevron_left"), (1, "Next", "chevron_right")):
+                links.link("image", file=files[(files.index(file) + step) % len(files)]).show(name, icon)
         links.link("concepts").show("Back to the concepts", "arrow_back")
 
 
@@ -43,7 +46,10 @@ def photo_explorer(study: Study, result: Findings, file: str, match: PhotoMatch)
         text.say(
             text.bold("Its "),
             text.term("component", "components"),
-            f" for {readable(result.run.selection.label)}. Click one to see it alone.",
+            f" for {readable(result.run.selection.label)}. Click one to see it alone. "
+            "Under each is its share of the ",
+            text.term("relevance"),
+            ".",
         )
         tiles = _component_tiles(study, file, match, notes)
         tiles = [
@@ -55,11 +61,11 @@ def photo_explorer(study: Study, result: Findings, file: str, match: PhotoMatch)
             for number, tile in enumerate(tiles)
         ]
         gallery(tiles, key="components", columns=5)
+        _missing(study, result, match, notes, key="own", columns=5)
     with view:
         _viewer(picture(study, file), match, notes, chosen)
     if chosen is not None:
         _neurons(study, result, file, match, chosen)
-    _missing(study, result, match, notes, key="own")
 
 
 @st.fragment
@@ -83,7 +89,8 @@ def _viewer(photo: Image.Image, match: PhotoMatch, notes: ClassNotes, chosen: in
         match.components.pixels[numbers],
         [_colour(match.concepts[number]) for number in numbers],
     )
-    fill, lines = overlay(pixels, colours, round(threshold * 2.55), photo.width)
+    shares = match.components.summary.shares[numbers]
+    fill, lines = overlay(pixels, colours, shares, round(threshold * 2.55), photo.width)
     figure = charts.canvas((photo, 1), (fill, opacity), *([(lines, 1)] if outline else []))
     with plot:
         charts.show(figure.add_trace(_hover(match, notes, numbers)), key="photo", height=520, zoom=True)
@@ -114,7 +121,7 @@ def _predictions(study: Study, result: Findings, match: PhotoMatch) -> None:
     shown = dict(summary.predictions[:3]) | {target: summary.probability}
     text.say(
         text.bold("The model predicts "),
-        "" if summary.predictions[0][0] == target else text.tag("another class", "warning"),
+        "" if summary.predictions[0][0] == target else text.tag("misclassified", "warning"),
     )
     text.bars(
         (names[output], share, f"{share:.1%}", charts.ACCENT if output == target else charts.MUTED)
@@ -128,22 +135,30 @@ def _component_tiles(study: Study, file: str, match: PhotoMatch, notes: ClassNot
         Tile(
             thumbnails.lit(study, file, heat, _colour(concept)),
             title=_name(concept, notes),
-            badge=f"{share:.0%}",
+            caption=percent(share),
+            colour=_colour(concept),
         )
         for heat, concept, share in parts
         if share > 0
     ]
 
 
-def _missing(study: Study, result: Findings, match: PhotoMatch, notes: ClassNotes, *, key: str) -> None:
+def _missing(
+    study: Study, result: Findings, match: PhotoMatch, notes: ClassNotes, *, key: str, columns: int
+) -> None:
+    def caption(concept: int) -> str:
+        here = match.components.summary.shares[[found == concept for found in match.concepts]].sum()
+        return f"{percent(here)}, usually {percent(result.found.usual_share(concept))}"
+
     if match.missing:
         text.say(
             text.bold("Missing or faint here"), f", though usual in {readable(result.run.selection.label)}:"
         )
         tiles = [
-            thumbnails.concept_cover(study, result, concept, notes.name(concept)) for concept in match.missing
+            thumbnails.concept_cover(study, result, concept, notes.name(concept), caption(concept))
+            for concept in match.missing
         ]
-        gallery(tiles, key=f"missing-{key}", columns=10)
+        gallery(tiles, key=f"missing-{key}", columns=columns)
 
 
 def _neurons(study: Study, result: Findings, file: str, match: PhotoMatch, component: int) -> None:
@@ -180,12 +195,12 @@ def why_misclassified(study: Study, result: Findings, file: str, match: PhotoMat
     notes = class_notes(study, theirs)
     text.hint(
         "The components that speak for that prediction",
-        "." if rival.only else ", matched to that class's concepts.",
+        "." if rival.only else f", named by the concepts of {readable(rival.label)}.",
     )
     tiles = _component_tiles(study, file, their_match, notes)
     gallery([replace(tile, title="") for tile in tiles] if rival.only else tiles, key="rival", columns=10)
     if not rival.only:
-        _missing(study, theirs, their_match, notes, key="rival")
+        _missing(study, theirs, their_match, notes, key="rival", columns=10)
         links.link("concepts", **selection_parameters(rival), eps=None, min_size=None).show(
             "See that class's concepts", "arrow_forward"
         )

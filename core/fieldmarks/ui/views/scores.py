@@ -10,7 +10,7 @@ from fieldmarks.scores.protocol import Score
 from fieldmarks.tables import write_csv
 from fieldmarks.ui import charts, links, text, thumbnails
 from fieldmarks.ui.gallery import Tile, gallery
-from fieldmarks.ui.views.concept_rows import note_button
+from fieldmarks.ui.views.concept_rows import no_concepts, note_button
 from fieldmarks.ui.waiting import need, wait
 from fieldmarks.workflow import scoring
 from fieldmarks.workflow.concepts import Findings
@@ -25,7 +25,7 @@ CELL_PHOTOS = 8
 def matrix_view(study: Study, result: Findings, source: str) -> None:
     scores = need(scoring.score_components, study, result.run.selection, source)
     if result.found.why_none:
-        text.callout(f"There are no concepts to match. {result.found.why_none}")
+        no_concepts(result)
         return
     matrix, notes = scores.matrix(result.run, result.found), class_notes(study, result)
     concepts, features = range(len(matrix.iou)), matrix.features
@@ -115,12 +115,12 @@ def _suggestions(study: Study, result: Findings, matrix: Matrix, notes: ClassNot
 
 def features_view(study: Study, result: Findings, source: str) -> None:
     score = need(scoring.score_components, study, result.run.selection, source).score
-    if score.unused:
+    ranked = sorted(score.features.items(), key=lambda entry: entry[1].iou.mean)
+    used = [name for name, one in reversed(ranked) if one.used]
+    if used or score.unused:
         text.callout(
-            "The model seems not to use: ",
-            text.bold(", ".join(score.unused)),
-            ". No component covers them clearly better than chance.",
-            tone="warning",
+            *(("The model uses: ", text.bold(text.few(used, 10)), ". ") if used else ()),
+            *(("It seems not to use: ", text.bold(text.few(score.unused, 10)), ".") if score.unused else ()),
         )
     text.hint(
         "The best ",
@@ -129,7 +129,6 @@ def features_view(study: Study, result: Findings, source: str) -> None:
         text.term("chance"),
         f" it would be {score.chance:.3f}.",
     )
-    ranked = sorted(score.features.items(), key=lambda entry: entry[1].iou.mean)
     rows, estimates = list(range(len(ranked))), [one.iou for _, one in ranked]
     figure = go.Figure(
         go.Bar(
@@ -159,8 +158,9 @@ def features_view(study: Study, result: Findings, source: str) -> None:
         figure.update_xaxes(title="IoU", automargin=True), key="features", height=90 + 32 * len(ranked)
     )
     text.hint(
-        f"Scored on {text.count(score.images, 'photo')} (in brackets: where the feature is visible). "
-        f"{score.held_out} others chose the threshold, {score.threshold} of 255."
+        f"Scored on {text.count(score.images, 'photo')}; in brackets, those in which the feature is visible. "
+        f"A component counts where it passes {score.threshold / 255:.0%} of its peak, a level "
+        f"chosen on {text.count(score.held_out, 'other photo')}."
     )
     _csv_button(
         scoring.score_rows({"DCNE": scoring.MethodScore(result.found.labels.shape[1], score)}), "scores.csv"
@@ -171,7 +171,8 @@ def methods_view(study: Study, result: Findings, source: str) -> None:
     arguments = (study, result.run.selection, source)
     text.hint(
         "The DCNE paper's comparison: how well each method's best map covers each feature, against how "
-        "many maps one has to look through."
+        "many maps one has to look through. DCNE is Fieldmarks' components. CRP-10 is the maps of the ten "
+        "most relevant neurons, and so on. The CAM methods give one map for each convolution."
     )
     methods = dict(need(scoring.score_maps, *arguments).methods)
     chart = st.container()
@@ -213,9 +214,10 @@ def methods_view(study: Study, result: Findings, source: str) -> None:
 
     text.heading("How many components and neurons does it take?")
     if sweeps := wait(scoring.sweep, *arguments, button="Run the paper's two sweeps"):
+        top = 1.05 * max(score.iou.high for scores in sweeps.values() for score in scores.values())
         for column, (name, scores) in zip(st.columns(2, gap="large"), sweeps.items(), strict=True):
             with column:
-                charts.show(_sweep(name, scores), key=name, height=280)
+                charts.show(_sweep(name, scores).update_yaxes(range=[0, top]), key=name, height=280)
         table = [
             {"setting": name, "value": value, **vars(score.iou)}
             for name, scores in sweeps.items()
@@ -236,7 +238,7 @@ def _sweep(name: str, scores: dict[int, Score]) -> go.Figure:
         )
     )
     return figure.update_xaxes(title=name.title(), tickvals=list(scores), automargin=True).update_yaxes(
-        title="Mean IoU", rangemode="tozero", automargin=True
+        title="Mean IoU", automargin=True
     )
 
 
@@ -245,7 +247,7 @@ def _interval(estimates: list) -> dict[str, object]:
         "array": [one.high - one.mean for one in estimates],
         "arrayminus": [one.mean - one.low for one in estimates],
     }
-    return {**sides, "color": charts.MUTED, "thickness": 1.5}
+    return {**sides, "color": charts.ink(), "thickness": 1.5}
 
 
 def _csv_button(rows: list, name: str) -> None:

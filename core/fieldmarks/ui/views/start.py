@@ -99,6 +99,7 @@ def new_study() -> None:
                 type=["txt", "csv", "json"],
                 help="The model's outputs in order. Without it, they come from the model or the folders.",
             )
+        outcome = st.container()  # above the button, which may be at the window's edge
         try:
             if st.button("Open the study", type="primary"):
                 links.change(opening=None)
@@ -123,9 +124,11 @@ def new_study() -> None:
                         class_names=read_class_names(store_uploads([(names.name, names)])) if names else None,
                     )
                 )
-            _resume_opening()
+            with outcome:
+                _resume_opening()
         except FieldmarksError as error:
-            text.callout(error, tone="bad")
+            with outcome:
+                text.callout(error, tone="bad")
 
 
 def _open(setup: Setup) -> None:
@@ -141,6 +144,8 @@ def _resume_opening() -> None:
     if job and "setup" in job.request.arguments:
         if job.state == "done":
             _open(adapter(Setup).validate_python(job.request.arguments["setup"]))
+        if job.error:
+            raise FieldmarksError(job.error)
         show_job(job)
 
 

@@ -65,6 +65,7 @@ class DetectorEffect:
 @dataclass(frozen=True)
 class PerDetector:
     values: Array
+    seen: Detectors  # in the same photos
 
     def strongest(self, count: int, row: int = 0) -> list[tuple[int, float]]:
         order = np.argsort(-self.values[row], kind="stable")[:count].tolist()
@@ -109,7 +110,7 @@ def logit_detectors(study: Study, which: BasisId, files: list[str], target: int)
         basis = open_basis(study, which)
         head, stream = head_after(study, basis.layer), Stream.extracted(study, basis.layer, files)
         parts = torch.cat([logit_contributions(basis, head, batch, target) for batch in stream])
-        return PerDetector(parts.mean(0, keepdim=True).cpu().numpy())
+        return PerDetector(parts.mean(0, keepdim=True).cpu().numpy(), _detectors(study, which, files))
 
     return study.session.cached(PerDetector, study.key(which, study.photos_key(files), target), compute)
 
@@ -123,8 +124,9 @@ def concept_detectors(study: Study, which: BasisId, selection: Selection, groupi
         from fieldmarks.basis.firing import heatmap_overlap
 
         basis, run, concepts = open_basis(study, which), result.run, range(len(result.found.concepts))
+        seen = _detectors(study, which, run.files[:LINKED_PHOTOS])
         if not concepts:
-            return PerDetector(np.zeros((0, len(basis))))
+            return PerDetector(np.zeros((0, len(basis))), seen)
 
         def heat(file: str) -> list[np.ndarray]:
             return [
@@ -132,12 +134,12 @@ def concept_detectors(study: Study, which: BasisId, selection: Selection, groupi
                 for concept in concepts
             ]
 
-        stream = Stream.extracted(study, basis.layer, run.files[:LINKED_PHOTOS])
+        stream = Stream(study, basis.layer, seen.files)
         batches = (
             (batch, study.tensor(np.array([heat(file) for file in files])))
             for files, batch in stream.with_files()
         )
-        return PerDetector(heatmap_overlap(basis, batches).cpu().numpy())
+        return PerDetector(heatmap_overlap(basis, batches).cpu().numpy(), seen)
 
     return study.session.cached(PerDetector, study.key(which, result.key), compute)
 
