@@ -129,9 +129,7 @@ def _cached_work(study: fieldmarks.OpenStudy) -> Iterator[tuple[str, str]]:
 
 
 def _crowd(browser: Browser, starter: Visitor, address: str) -> float:
-    """The sessions click in turn, so that the browsers, which share the server's cores, don't time each
-    other.
-    """
+    """The sessions click in turn, since the browsers share the server's cores."""
     users = [Visitor(browser) for _ in range(SESSIONS - 1)]
     for user in users:
         user.page.goto(address)

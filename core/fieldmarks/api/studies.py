@@ -121,8 +121,7 @@ def open_study(
     progress: Reporter | None = None,
     **preprocessing: Any,
 ) -> OpenStudy:
-    """`model` is a module, `timm/NAME`, `torchvision/NAME`, `module:factory`, or None to tell it from
-    `weights`.
+    """`model` is a module, `timm/NAME`, `torchvision/NAME`, `module:factory`, or None if `weights` tell.
 
     `preprocessing` changes the model's own: size, fit, crop_fraction, mean, std, interpolation.
     """

@@ -6,6 +6,7 @@ import numpy as np
 
 from fieldmarks.concepts.clustering import FAINT
 from fieldmarks.concepts.density import NOISE
+from fieldmarks.concepts.embedding import unit
 from fieldmarks.concepts.places import agreement
 from fieldmarks.concepts.recipe import Grouping
 from fieldmarks.errors import FieldmarksError
@@ -13,6 +14,7 @@ from fieldmarks.workflow.concepts import Findings, findings
 from fieldmarks.workflow.discovery import (
     FIRST_SAMPLE,
     ImageComponents,
+    ImageSummary,
     Selection,
     image_components,
     last_selection,
@@ -26,6 +28,7 @@ from fieldmarks.workflow.survey import class_of_output, summarise_classes
 SHARED = 0.5  # as common in the other class as this share of how common it is in its own
 SEARCHED_PHOTOS = 60
 USUAL = 0.6  # a concept that this share of a class's photos have
+RESEMBLING = 0.8  # a cosine
 SAME_REGION = 0.35
 # A concept with under a quarter of its counterpart's relevance, and next to none in all, is not kept.
 KEPT_PART, NEGLIGIBLE_SHARE = 0.25, 0.03
@@ -55,7 +58,7 @@ class PhotoMatch:
 
     components: ImageComponents
     concepts: list[int | None]  # for each component; None if it is unfamiliar
-    missing: list[int]  # the class's usual concepts that are missing or faint in the photo
+    missing: dict[int, float]  # the class's usual concepts that are missing or faint here, with their share
 
 
 @dataclass(frozen=True)
@@ -101,14 +104,22 @@ def match_photo(study: Study, result: Findings, file: str) -> PhotoMatch:
         labels = result.found.labels[result.run.files.index(file)]
     else:
         labels = result.found.match(components.summary.similarities, components.summary.descriptors)
-    missing = []
+    summary, missing = components.summary, {}
     for number, concept in enumerate(result.found.concepts):
-        is_faint = components.summary.shares[labels == number].sum() < FAINT * result.found.usual_share(
-            number
-        )
-        if concept.prevalence >= USUAL and concept.share >= NEGLIGIBLE_SHARE and is_faint:
-            missing.append(number)
+        if concept.prevalence >= USUAL and concept.share >= NEGLIGIBLE_SHARE:
+            # A mark can be there, yet have fallen to a neighbouring concept or to none.
+            share = float(summary.shares[(labels == number) | _resembling(result, number, summary)].sum())
+            if share < FAINT * result.found.usual_share(number):
+                missing[number] = share
     return PhotoMatch(components, [None if label == NOISE else label for label in labels.tolist()], missing)
+
+
+def _resembling(result: Findings, concept: int, photo: ImageSummary) -> np.ndarray:
+    """Which of a photo's components look like the concept to the middle of the network."""
+    descriptors = unit(result.run.stacked("descriptors").astype(np.float32))
+    mean, weights = descriptors.mean((0, 1)), result.found.shares * (result.found.labels == concept)
+    look = unit(np.tensordot(weights, descriptors - mean, 2))
+    return unit(unit(photo.descriptors.astype(np.float32)) - mean) @ look >= RESEMBLING
 
 
 def rival_selection(study: Study, selection: Selection, file: str, output: int) -> Selection:
@@ -135,11 +146,16 @@ def concept_change(before: Findings, after: Findings) -> Change:
     files = sorted(set(map(_name, before.run.files)) & set(map(_name, after.run.files)))
     if not files:
         raise FieldmarksError("The two studies share no photo of this class. Open both on the same images.")
-    kept = []
-    for old, new in np.ndindex(len(earlier), len(later)):
+    linked = np.zeros((len(earlier), len(later)), bool)
+    for old, new in np.ndindex(linked.shape):
         overlap = max(agreement(earlier[old], later[new], files), agreement(later[new], earlier[old], files))
-        low, high = sorted((before.found.concepts[old].share, after.found.concepts[new].share))
-        if overlap >= SAME_REGION and low >= min(KEPT_PART * high, NEGLIGIBLE_SHARE):
+        linked[old, new] = overlap >= SAME_REGION
+    old_shares, new_shares = ([one.share for one in side.found.concepts] for side in (before, after))
+    kept = []
+    for old, new in np.argwhere(linked).tolist():
+        # The pieces of a merged or split concept are weighed together.
+        low, high = sorted((linked[:, new] @ old_shares, linked[old] @ new_shares))
+        if low >= min(KEPT_PART * high, NEGLIGIBLE_SHARE):
             kept.append((old, new))
     lost = [old for old in range(len(earlier)) if all(old != pair[0] for pair in kept)]
     return Change(kept, lost, [new for new in range(len(later)) if all(new != pair[1] for pair in kept)])

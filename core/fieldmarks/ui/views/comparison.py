@@ -207,7 +207,7 @@ def _change_row(sides: list[tuple[Study, Findings, ClassNotes]], group: tuple[li
     side = 0 if group[0] else 1
     (owner, result, notes), (concept, *merged) = sides[side], group[side]
     before, after = (
-        percent(sum(found.found.concepts[n].share for n in own))
+        percent(sum(found.found.concepts[n].share for n in own)) if own else "none"
         for (_, found, _), own in zip(sides, group, strict=True)
     )
 

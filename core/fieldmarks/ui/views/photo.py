@@ -147,8 +147,7 @@ def _missing(
     study: Study, result: Findings, match: PhotoMatch, notes: ClassNotes, *, key: str, columns: int
 ) -> None:
     def caption(concept: int) -> str:
-        here = match.components.summary.shares[[found == concept for found in match.concepts]].sum()
-        return f"{percent(here)}, usually {percent(result.found.usual_share(concept))}"
+        return f"{percent(match.missing[concept])}, usually {percent(result.found.usual_share(concept))}"
 
     if match.missing:
         text.say(
