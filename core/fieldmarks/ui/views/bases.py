@@ -191,6 +191,9 @@ def quality(study: Study, bases: Bases, which: BasisId, labelling: Labelling | N
 
 
 def _categories(labelling: Labelling) -> None:
+    def cell(detectors: int, features: int) -> str:
+        return f"{text.count(detectors, 'detector')} for {text.count(features, 'feature')}"
+
     text.heading("Detectors and distinct features, by category")
     scores = labelling.scores
     categories = [
@@ -203,7 +206,7 @@ def _categories(labelling: Labelling) -> None:
         (
             [
                 name,
-                *("{} detectors for {} features".format(*one.by_category[name]) for one in scores.values()),
+                *(cell(*one.by_category[name]) for one in scores.values()),
             ]
             for name in categories
         ),

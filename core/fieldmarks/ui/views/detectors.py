@@ -48,7 +48,7 @@ class Browser:
             return f"{name} · {detector}"
         if self.labelling and (label := self.labelling.label(self.which.kind, detector)):
             is_weak = self.labelling.scores[self.which.kind].label_iou[detector] < CLEAR_IOU
-            return f"Detector {detector} · {label}?" if is_weak else f"{label} · {detector}"
+            return f"{label}{'?' if is_weak else ''} · {detector}"
         return f"Detector {detector}"
 
     def facts(self, detector: int) -> str:
