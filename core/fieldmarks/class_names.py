@@ -22,6 +22,7 @@ _JSON_KEYS = (
     "id2label",
     "label2id",
     "class_to_idx",
+    "idx_to_class",
     "label_names",
     "class_names",
     "classes",
@@ -37,23 +38,35 @@ Names = list[str] | dict[int, str]  # by number where the file gives numbers
 
 def read_class_names(path: Path) -> list[str]:
     """The names in the order of the model's outputs. Numbering in the file may start at 0 or at 1."""
-    names = read_names(path)
+    return _in_order(read_names(path), path)
+
+
+def class_names_in(data: object, origin: object) -> list[str]:
+    """The same for a list or dictionary in any of the JSON forms. `origin` is for messages."""
+    return _in_order(_tidied(_from_data(data, origin), origin), origin)
+
+
+def read_names(path: Path) -> Names:
+    if (suffix := path.suffix.lower()) == ".json":
+        return _tidied(_from_data(read_json(path), path), path)
+    return _tidied(_from_table(path) if suffix in (".csv", ".tsv") else _from_text(path), path)
+
+
+def _in_order(names: Names, origin: object) -> list[str]:
     if isinstance(names, list):
         return names
     start = 0 if 0 in names else 1
     numbers = range(start, start + len(names))
     if gaps := [number for number in numbers if number not in names]:
         raise FieldmarksError(
-            f"{path} has no class number {gaps[0]}. Number the classes from 0 or 1, without gaps."
+            f"{origin} has no class number {gaps[0]}. Number the classes from 0 or 1, without gaps."
         )
     return [names[number] for number in numbers]
 
 
-def read_names(path: Path) -> Names:
-    readers = {".json": _from_json, ".csv": _from_table, ".tsv": _from_table}
-    names = readers.get(path.suffix.lower(), _from_text)(path)
+def _tidied(names: Names, origin: object) -> Names:
     if not names:
-        raise FieldmarksError(f"{path} holds no class names. Write one on each line.")
+        raise FieldmarksError(f"{origin} holds no class names. Write one on each line.")
     if isinstance(names, list):
         return [tidy_name(name) for name in names]
     return {number: tidy_name(name) for number, name in names.items()}
@@ -110,25 +123,26 @@ def _from_table(path: Path) -> Names:
     return _by_number(path, zip(map(whole_number, columns[index]), columns[name], strict=True))
 
 
-def _from_json(path: Path) -> Names:
-    data = read_json(path)
+def _from_data(data: object, origin: object) -> Names:
     if isinstance(data, dict):
         data = next((data[key] for key in _JSON_KEYS if isinstance(data.get(key), list | dict)), data)
     if isinstance(data, list):
-        return [_json_name(path, entry) for entry in data]
+        return [_json_name(origin, entry) for entry in data]
     if isinstance(data, dict) and all(type(value) is int for value in data.values()):
-        return _by_number(path, ((index, name) for name, index in data.items()))
-    if isinstance(data, dict) and all(map(_is_number, data)):
-        return _by_number(path, ((whole_number(key), _json_name(path, entry)) for key, entry in data.items()))
+        return _by_number(origin, ((index, str(name)) for name, index in data.items()))
+    if isinstance(data, dict) and all(_is_number(str(key)) for key in data):
+        return _by_number(
+            origin, ((whole_number(str(key)), _json_name(origin, entry)) for key, entry in data.items())
+        )
     raise FieldmarksError(
-        f'{path} holds no class names. Use a list such as ["cat", "dog"], or {{"0": "cat", "1": "dog"}}.'
+        f'{origin} holds no class names. Use a list such as ["cat", "dog"], or {{"0": "cat", "1": "dog"}}.'
     )
 
 
-def _json_name(path: Path, entry: object) -> str:
+def _json_name(origin: object, entry: object) -> str:
     name = entry[-1] if isinstance(entry, list) and entry else entry  # [WordNet id, name]
     if not isinstance(name, str | int) or not str(name).strip():
-        raise FieldmarksError(f"{path}: {str(entry)[:80]!r} is not a class name. Give each class a text.")
+        raise FieldmarksError(f"{origin}: {str(entry)[:80]!r} is not a class name. Give each class a text.")
     return str(name)
 
 
@@ -136,11 +150,11 @@ def _is_number(text: str) -> bool:
     return whole_number(text) is not None
 
 
-def _by_number(path: Path, pairs: Iterable[tuple]) -> dict[int, str]:
+def _by_number(origin: object, pairs: Iterable[tuple]) -> dict[int, str]:
     names: dict[int, str] = {}
     for number, name in pairs:
         if (other := names.setdefault(int(number), name)) != name:
             raise FieldmarksError(
-                f"{path}: {other!r} and {name!r} both have the number {number}. Change one."
+                f"{origin}: {other!r} and {name!r} both have the number {number}. Change one."
             )
     return names

@@ -17,7 +17,7 @@ from fieldmarks.reports.html import reproducing_command
 from fieldmarks.storage.store import Store
 from fieldmarks.tables import write_csv
 from fieldmarks.workflow.photos import picture
-from support.small import FIRST, QUICK
+from support.small import FIRST, NAMES, QUICK
 
 
 def test_the_report_is_self_contained_and_keeps_names_as_text(demo, tmp_path):
@@ -44,11 +44,13 @@ def test_the_reports_command_reproduces_it(photos, tmp_path, monkeypatch, capsys
     options = {
         "weights": fieldmarks.demo.WEIGHTS,
         "size": 96,
+        "class_names": NAMES,
         "mean": (0.65, 0.67, 0.6),
         "std": (0.2, 0.2, 0.2),
     }
     study = fieldmarks.open_study("own_net:DemoNet", photos, **options)
     found = study.discover(FIRST, target=0, limit=6, eps=0.6, **QUICK)
+    found.note(found.concepts[0], name="throat", verdict="valid")
     _, _, *arguments, _, _ = shlex.split(reproducing_command(study.study, found.result))
     assert main(["discover", *arguments, "--json"]) == 0
     assert json.loads(capsys.readouterr().out) == json.loads(json.dumps(found.as_dict()))

@@ -12,7 +12,7 @@ from fieldmarks import demo as demo_files
 from fieldmarks.jobs import queue
 from fieldmarks.paths import app_script
 from support.servers import dashboard, until
-from support.small import FIRST, QUICK, write_small
+from support.small import FIRST, NAMES, QUICK, write_small
 
 NAME = "<script>alert(1)</script> **b** :smile: [x](y)"
 
@@ -71,6 +71,10 @@ def test_the_questions_the_scores_and_the_basis(demo, visit):
         user.settles()
         user.clicks_point(4)
         user.sees("top difference")
+        user.clicks("Two models")
+        user.sees("of the relevance before, none after")
+        user.clicks("Swap before and after")
+        user.sees("Before: Demo birds, retrained")
 
         user.clicks("Scores")
         user.sees("Suggested names")
@@ -128,6 +132,13 @@ def test_a_study_from_the_form_that_moves_and_travels(photos, visit, tmp_path):
         user.clicks("Classes")
         user.settles()
         exported, link = shutil.copy(user.downloads("Export"), tmp_path / "study.fieldmarks"), user.page.url
+        user.clicks("Manage")
+        user.clicks("Open it with other preprocessing or class names")
+        user.page.get_by_placeholder("One on each line").fill("\n".join(NAMES))
+        user.types("Size in pixels", "96")
+        user.clicks("Open the study")
+        user.sees("to 96 px")
+        user.sees("% right")
 
     moved = photos.rename(tmp_path / "moved")
     with dashboard(port=port):

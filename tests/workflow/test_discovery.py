@@ -3,6 +3,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 
 import fieldmarks
 from fieldmarks import demo
@@ -15,7 +16,7 @@ from fieldmarks.workflow.photos import see
 from fieldmarks.workflow.session import Session
 from fieldmarks.workflow.study import ChangedWeightsError, Study, saved_studies
 from support.networks import Residual, seeded
-from support.small import FIRST, QUICK, SECOND, open_small
+from support.small import FIRST, NAMES, QUICK, SECOND, open_small
 
 
 @pytest.fixture
@@ -100,6 +101,23 @@ def test_changed_weights_are_named(photos, tmp_path):
     assert open_small(photos, weights=weights).study.id != id
     move_weights(study, str(demo.WEIGHTS))
     assert fieldmarks.OpenStudy(study).discover(FIRST, **QUICK).files
+
+
+def test_one_model_on_one_folder_is_one_study_however_it_is_spelled(small, photos):
+    assert open_small(photos, size=demo.INPUT_SIZE, fit="squash").study.id == small.study.id
+    Store().free()
+    assert open_small(photos, class_names=dict(enumerate(NAMES))).study.id == small.study.id
+    assert (
+        open_small(photos, class_names={name: NAMES.index(name) for name in NAMES[::-1]}).study.id
+        == small.study.id
+    )
+    assert open_small(photos, size=96).study.id != small.study.id
+
+
+def test_class_names_come_from_the_checkpoint(photos, tmp_path):
+    order = {name: number for number, name in enumerate(NAMES[::-1])}
+    torch.save({"model": load_file(demo.WEIGHTS), "class_to_idx": order}, weights := tmp_path / "best.pt")
+    assert open_small(photos, weights=weights, class_names=None).study.record.outputs.names == NAMES[::-1]
 
 
 def test_a_module_in_memory_shows_in_the_dashboard(photos):

@@ -23,7 +23,7 @@ from fieldmarks.workflow.study import Study
 
 
 class ClassConcepts:
-    """Concepts are numbered from 0, largest share of the relevance first."""
+    """Concepts are numbered from 0, largest share of the relevance first. Calls take one or its number."""
 
     def __init__(self, study: Study, result: Findings) -> None:
         self.study, self.result = study, result
@@ -78,14 +78,14 @@ class ClassConcepts:
         """Every concept with the evidence for its being a shortcut, the likeliest first."""
         return self._evidence().ranking
 
-    def removal(self, concept: int) -> evidence.Removal:
+    def removal(self, concept: Concept | int) -> evidence.Removal:
         """Does it matter? What removing it does to the class, beside a control of equal area."""
         return self._evidence().of(self._checked(concept)).removal
 
-    def affected(self, concept: int) -> list[dict[str, object]]:
+    def affected(self, concept: Concept | int) -> list[dict[str, object]]:
         """A row for each photo that has the concept, in this class and in others."""
-        name = self.notes().name(self._checked(concept))
-        return evidence.affected_rows(self.result, self._evidence().of(concept), name)
+        number = self._checked(concept)
+        return evidence.affected_rows(self.result, self._evidence().of(number), self.notes().name(number))
 
     def contrast(self, other: "ClassConcepts") -> comparing.Contrast:
         """What tells this class (side 0) from another of the same study (side 1)."""
@@ -119,20 +119,20 @@ class ClassConcepts:
 
     def note(
         self,
-        concept: int,
+        concept: Concept | int,
         *,
         name: str | None = None,
         verdict: Verdict | None = None,
         text: str | None = None,
     ) -> None:
         """Name a concept, mark it `valid` or `spurious`, or write on it. What is left out stays as it was."""
-        old = self.notes().by_concept.get(self._checked(concept))
+        old = self.notes().by_concept.get(number := self._checked(concept))
         name, text = (
             (old.name if old else "") if name is None else name,
             (old.text if old else "") if text is None else text,
         )
         verdict = verdict or (old.verdict if old else None)
-        notes.save_note(self.study, self.result, concept, name=name, verdict=verdict, text=text, replaces=old)
+        notes.save_note(self.study, self.result, number, name=name, verdict=verdict, text=text, replaces=old)
 
     def report(self, path: str | Path) -> None:
         """Write one self-contained HTML file."""
@@ -147,12 +147,14 @@ class ClassConcepts:
             self.study, self._selection, self.result.grouping, self.study.record.annotations
         )
 
-    def _checked(self, concept: int) -> int:
-        if not 0 <= concept < len(self.concepts):
+    def _checked(self, concept: Concept | int) -> int:
+        if isinstance(concept, Concept) and concept in self.concepts:
+            return self.concepts.index(concept)
+        if concept not in range(len(self.concepts)):
             raise FieldmarksError(
                 f"There is no concept {concept}; the class has {len(self.concepts)}, numbered from 0."
             )
-        return concept
+        return int(concept)  # type: ignore[arg-type]
 
     def _file(self, photo: str | Path) -> str:
         if str(photo) in self.study.catalogue.labels:

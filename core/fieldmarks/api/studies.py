@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from fieldmarks.api.bases import ConceptBases
 from fieldmarks.api.concepts import ClassConcepts
 from fieldmarks.basis.settings import BasisSettings
-from fieldmarks.class_names import read_class_names
+from fieldmarks.class_names import class_names_in, read_class_names
 from fieldmarks.concepts.recipe import named_recipe
 from fieldmarks.errors import FieldmarksError, UnsupportedModelError
 from fieldmarks.images import Preprocessing
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from torch import nn
 
 Reporter = Callable[[Progress], None]
+ClassNames = Sequence[str] | dict[int, str] | dict[str, int] | str | Path
 
 
 class OpenStudy:
@@ -114,7 +115,7 @@ def open_study(
     images: str | Path,
     *,
     weights: str | Path | None = None,
-    class_names: Sequence[str] | str | Path | None = None,
+    class_names: ClassNames | None = None,
     annotations: str | Path | None = None,
     title: str | None = None,
     device: str = "auto",
@@ -155,7 +156,7 @@ def check_model(
     images: str | Path | None = None,
     *,
     weights: str | Path | None = None,
-    class_names: Sequence[str] | str | Path | None = None,
+    class_names: ClassNames | None = None,
     device: str = "auto",
     progress: Reporter | None = None,
     **preprocessing: Any,
@@ -191,6 +192,11 @@ def _setup(
     if unknown := set(preprocessing) - set(vars(Preprocessing())):
         raise TypeError(f"Unknown arguments: {', '.join(sorted(unknown))}.")
     name = model if isinstance(model, str) else None
+    if name is None and model is not None and not callable(model):
+        raise FieldmarksError(
+            f"The model must be a module or a name, not a {type(model).__name__}. "
+            "Give a checkpoint as `weights`."
+        )
     if weights is not None and name is None and model is not None:
         raise FieldmarksError("A module in memory brings its own weights. Load the checkpoint into it first.")
     return opening.Setup(
@@ -202,7 +208,9 @@ def _setup(
     )
 
 
-def _names(names: Sequence[str] | str | Path | None) -> list[str] | None:
+def _names(names: ClassNames | None) -> list[str] | None:
     if isinstance(names, str | Path):
         return read_class_names(opening.absolute(names))
-    return None if names is None else list(names)
+    if names is None:
+        return None
+    return class_names_in(names if isinstance(names, dict) else [str(name) for name in names], "class_names")

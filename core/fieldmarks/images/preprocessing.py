@@ -43,6 +43,8 @@ class Preprocessing:
             )
         if len(self.mean) != len(self.std):
             raise FieldmarksError(f"The mean {self.mean} and std {self.std} need the same number of values.")
+        if max(self.mean) > 1:
+            raise FieldmarksError("The mean and std are on the 0–1 scale. Divide these by 255.")
         if min(self.std) <= 0:
             raise FieldmarksError(f"Each value of the std must be above 0, not {self.std}.")
 

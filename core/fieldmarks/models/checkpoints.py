@@ -10,6 +10,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from fieldmarks.class_names import class_names_in
 from fieldmarks.errors import FieldmarksError
 
 StateDict = dict[str, Tensor]
@@ -34,12 +35,19 @@ class _Inert:
         self.state = state
 
 
-def read_checkpoint(path: Path) -> StateDict:
-    """The state dict in a safetensors or PyTorch file, however it is nested."""
+def saved_class_names(path: Path) -> list[str]:
+    """The class names that a training script saved beside the weights, if any."""
+    try:
+        return class_names_in(_content(path), path)
+    except FieldmarksError:
+        return []
+
+
+def _content(path: Path) -> Any:
     with path.open("rb") as file:
         is_safetensors = file.read(9)[8:] == b"{"
     try:
-        content = safetensors.torch.load_file(path) if is_safetensors else _load_tensors_only(path)
+        return safetensors.torch.load_file(path) if is_safetensors else _load_tensors_only(path)
     except pickle.UnpicklingError as error:
         raise FieldmarksError(
             f"{path.name} is not a checkpoint, or holds Python objects, which Fieldmarks never unpickles. "
@@ -51,6 +59,11 @@ def read_checkpoint(path: Path) -> StateDict:
         raise FieldmarksError(
             f"{path.name} is damaged, or is not a safetensors or PyTorch checkpoint."
         ) from error
+
+
+def read_checkpoint(path: Path) -> StateDict:
+    """The state dict in a safetensors or PyTorch file, however it is nested."""
+    content = _content(path)
     found = dict(_state_dicts(content, ""))
     if found:
         largest = max(len(state) for state in found.values())

@@ -21,6 +21,25 @@ PRETRAINED = (
     "torchvision/resnet34",
     "torchvision/resnet50",
 )
+# Where torchvision and timm use the same keys, they also compute the same thing.
+_COMMON = {
+    "torchvision": (
+        "resnet18 resnet34 resnet50 resnet101 resnet152 resnext50_32x4d resnext101_32x8d wide_resnet50_2 "
+        "wide_resnet101_2 alexnet vgg11 vgg13 vgg16 vgg19 vgg11_bn vgg13_bn vgg16_bn vgg19_bn densenet121 "
+        "densenet161 densenet169 densenet201 mobilenet_v2 mobilenet_v3_small mobilenet_v3_large "
+        "efficientnet_b0 efficientnet_b1 efficientnet_b2 efficientnet_b3 efficientnet_b4 "
+        "efficientnet_v2_s convnext_tiny convnext_small convnext_base inception_v3 regnet_x_400mf "
+        "regnet_x_800mf regnet_y_400mf regnet_y_800mf"
+    ),
+    "timm": (
+        "resnet18d resnet26 resnet34d resnet50d seresnet50 seresnext50_32x4d vgg11 vgg13 vgg16 vgg19 "
+        "vgg16_bn vgg19_bn mobilenetv2_100 mobilenetv3_small_100 mobilenetv3_large_100 efficientnet_b0 "
+        "efficientnet_b1 efficientnet_b2 efficientnet_b3 efficientnet_b4 tf_efficientnetv2_s "
+        "convnext_atto convnext_femto convnext_pico convnext_nano convnext_tiny convnext_small "
+        "convnext_base regnetx_002 regnetx_004 regnety_002 regnety_004 regnety_008 regnety_016"
+    ),
+}
+ARCHITECTURES = [f"{library}/{name}" for library, names in _COMMON.items() for name in names.split()]
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from fieldmarks.workflow.notes import class_notes
 from fieldmarks.workflow.photos import picture
 from fieldmarks.workflow.scoring import ComponentScores, NoFeaturesError, score_components
 from fieldmarks.workflow.session import if_stored, task
-from fieldmarks.workflow.study import Study
+from fieldmarks.workflow.study import NAMES_FILE, Study
 
 EXEMPLARS, PICTURED_CONCEPTS = 6, 40
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("fieldmarks.reports", ""), autoescape=True)
@@ -120,6 +120,7 @@ def reproducing_command(study: Study, result: Findings) -> str | None:
             "model": record.model.architecture,
             "weights": record.model.weights,
             "images": record.images,
+            "class_names": study.folder / NAMES_FILE if record.outputs.source == "given" else None,
         }
         options |= {
             **asdict(seen),

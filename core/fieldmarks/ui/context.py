@@ -4,11 +4,12 @@ from dataclasses import asdict
 
 import streamlit as st
 
+from fieldmarks.concepts.clustering import FEWEST_IMAGES
 from fieldmarks.concepts.recipe import RECIPES, Grouping, Recipe, named_recipe, recipe_name
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.models.outputs import readable
 from fieldmarks.ui import links, text
-from fieldmarks.ui.waiting import may_change, need, remembered_catalogue
+from fieldmarks.ui.waiting import may_change, may_compute, need, remembered_catalogue
 from fieldmarks.workflow.catalogue import MissingImagesError
 from fieldmarks.workflow.discovery import FIRST_SAMPLE, Selection, last_selection, select
 from fieldmarks.workflow.opening import move_images
@@ -62,7 +63,9 @@ def usual_selection(study: Study, label: str, recipe: Recipe | None = None) -> S
     """As the class was last explored, or else its first sample."""
     last = last_selection(study, label)
     if last and recipe in (None, last.recipe) and study.record.targets.get(label, last.target) == last.target:
-        return last
+        is_trial = last.limit is not None and last.limit < FEWEST_IMAGES
+        if not (is_trial and may_compute(study)):
+            return last
     return need(select, study, label, target=None, limit=FIRST_SAMPLE, recipe=recipe or Recipe())
 
 

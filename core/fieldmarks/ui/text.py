@@ -1,6 +1,7 @@
 """Text on a page. Streamlit reads most strings as Markdown, so a user's words go through here."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from html import escape
 from typing import Literal
 
@@ -100,6 +101,10 @@ def bars(rows: Iterable[tuple[object, float, str, str]]) -> None:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def moment(time: datetime) -> str:
+    return f"{time.day} {time:%b, %H:%M}"
 
 
 def few(items: Sequence[str], most: int = 5) -> str:

@@ -56,6 +56,10 @@ class ModelCheck:
     def headline(self) -> str:
         return HEADLINES[self.verdict]
 
+    @property
+    def problems(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.status in ("warning", "failed")]
+
 
 @task("Check the model", BACKGROUND)
 def check_study(study: Study) -> ModelCheck:
@@ -229,11 +233,17 @@ def _accuracy(study: Study, files: list[str]) -> Finding:
         for file, output in summary.predictions.items()
         if file in sample
     ]
+    outputs, classes = len(study.record.outputs.names), len(study.catalogue.classes)
+    if not outcomes and outputs < classes:
+        text = (
+            f"The model has {outputs} outputs, but the photos have {classes} classes. Give its class names."
+        )
+        return Finding(name, "warning", text)
     if not outcomes:
         return Finding(name, "skipped", "No class of the photos is named like an output of the model.")
     accuracy, chance = (
         float(np.mean([output == target for output, target in outcomes])),
-        1 / len(study.record.outputs.names),
+        1 / outputs,
     )
     text = f"{accuracy:.0%} on {len(outcomes)} photos, where chance is {100 * chance:.2g}%."
     if least_share(accuracy, len(outcomes)) > chance and accuracy > chance + 0.1:

@@ -25,7 +25,7 @@ from fieldmarks.workflow.sightings import Presence, search_classes
 from fieldmarks.workflow.study import Study
 from fieldmarks.workflow.survey import class_of_output, summarise_classes
 
-SHARED = 0.5  # as common in the other class as this share of how common it is in its own
+SHARED = 2 / 3  # as common in the other class as this share of how common it is in its own
 SEARCHED_PHOTOS = 60
 USUAL = 0.6  # a concept that this share of a class's photos have
 RESEMBLING = 0.8  # a cosine
@@ -38,7 +38,7 @@ KEPT_PART, NEGLIGIBLE_SHARE = 0.25, 0.03
 class Difference:
     side: int  # 0 for the first class, 1 for the second
     concept: int
-    own: float  # the share of its own class's photos that have it
+    own: float  # the share of its own class's photos in which it is seen
     other: Presence
     weight: float  # its share of the relevance, times how much rarer it is in the other class
 
@@ -89,9 +89,11 @@ def contrast(
     def compute() -> Contrast:
         entries = []
         for side, (result, rival) in enumerate((sides, sides[::-1])):
-            presences = search_classes(study, result, {"other": rival.run.files[:SEARCHED_PHOTOS]})
+            # Both classes are searched in the same way, so that their shares can be compared.
+            photos = {"own": result.run.files[:SEARCHED_PHOTOS], "other": rival.run.files[:SEARCHED_PHOTOS]}
+            presences = search_classes(study, result, photos)
             for number, (concept, found) in enumerate(zip(result.found.concepts, presences, strict=True)):
-                own, other = concept.prevalence, found["other"]
+                own, other = found["own"].share, found["other"]
                 entries.append(Difference(side, number, own, other, concept.share * (own - other.share)))
         return Contrast(sorted(entries, key=lambda entry: -entry.weight))
 

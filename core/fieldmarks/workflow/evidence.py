@@ -1,6 +1,6 @@
 """Does a concept matter, and is it a shortcut?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -39,7 +39,7 @@ class Removal:
     effect: Estimate
     accuracy: float
     accuracy_without: float
-    by_file: dict[str, tuple[float, float]]  # the probability with it and without
+    by_file: dict[str, tuple[float, float]] = field(repr=False)  # the probability with it and without
 
     @property
     def matters(self) -> bool:
@@ -84,8 +84,10 @@ class Evidence:
         return self.removal.matters and bool(self.signs)
 
     @property
-    def suspicion(self) -> float:
-        return max(0.0, self.removal.effect.mean) * max(self.outside or 0, self.fixed, self.border) ** 2
+    def rank(self) -> tuple[bool, bool, float]:
+        """The likeliest shortcut has the lowest."""
+        oddness = max(self.outside or 0, self.fixed, self.border)
+        return not self.flagged, not self.removal.matters, -max(0.0, self.removal.effect.mean) * oddness**2
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,7 @@ def shortcuts(study: Study, selection: Selection, grouping: Grouping, source: st
                     concept, removal, outside, fixed_share(stacked), border_share(stacked), elsewhere[concept]
                 )
             )
-        return Shortcuts(sorted(ranking, key=lambda evidence: (not evidence.flagged, -evidence.suspicion)))
+        return Shortcuts(sorted(ranking, key=lambda evidence: evidence.rank))
 
     return study.session.cached(
         Shortcuts, study.key(result.key, source and annotations_key(study, source)), compute

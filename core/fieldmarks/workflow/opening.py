@@ -1,5 +1,6 @@
 """Making a study, or finding the one that was made from the same things before."""
 
+import json
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -17,10 +18,17 @@ from fieldmarks.models.outputs import Outputs, imagenet_outputs
 from fieldmarks.models.spec import DEMO, IN_MEMORY, ModelSpec, is_factory
 from fieldmarks.paths import home_folder
 from fieldmarks.sharing import require_in_bounds
-from fieldmarks.storage.files import digest, file_digest
+from fieldmarks.storage.files import digest, file_digest, write_atomically
 from fieldmarks.workflow.catalogue import Catalogue
 from fieldmarks.workflow.session import QUICK, Progress, Session, task
-from fieldmarks.workflow.study import RECORD_FILE, Study, StudyRecord, studies_folder
+from fieldmarks.workflow.study import (
+    NAMES_FILE,
+    RECORD_FILE,
+    Study,
+    StudyRecord,
+    saved_studies,
+    studies_folder,
+)
 
 if TYPE_CHECKING:
     from torch import nn
@@ -40,20 +48,27 @@ class Setup:
     dataset: str | None = None  # one of `DATASETS`, to download in place of `images`
 
 
+@dataclass(frozen=True)
+class Opened:
+    """The study that a setup led to, which spares loading the model to find it again."""
+
+    study: str
+
+
 @task("Open the study", QUICK)
 def open_study(session: Session, setup: Setup) -> Study:
     if setup.dataset:
         setup = replace(setup, images=str(_dataset(session, setup.dataset)))
     spec, images = model_spec(setup), absolute(setup.images)
     require_in_bounds(images)
-    id = digest(
+    asked = digest(
         spec.architecture, spec.weights_digest, images, sorted(setup.preprocessing.items()), setup.class_names
-    )[:12]
+    )
+    opened = session.store.get(Opened, asked)
     # Only loading a factory shows whether its code has changed.
-    if (studies_folder() / id / RECORD_FILE).exists() and not (
-        is_factory(spec.architecture) and session.computes
-    ):
-        study = Study.load(id, session)
+    is_current = not (is_factory(spec.architecture) and session.computes)
+    if opened and is_current and (studies_folder() / opened.study / RECORD_FILE).exists():
+        study = Study.load(opened.study, session)
         if study.record.model.weights != spec.weights:
             study.change(lambda record: replace(record, model=replace(record.model, weights=spec.weights)))
         return study
@@ -65,8 +80,9 @@ def open_study(session: Session, setup: Setup) -> Study:
     from fieldmarks.models.loading import load_module, with_architecture
 
     spec = with_architecture(spec)
-    module, preprocessing = load_module(spec)
-    return _new_study(session, setup, spec, module, preprocessing, catalogue, id)
+    study = _saved_study(session, setup, spec, *load_module(spec), catalogue)
+    session.store.put(asked, Opened(study.id))
+    return study
 
 
 def study_of_module(session: Session, setup: Setup, module: "nn.Module") -> Study:
@@ -77,42 +93,60 @@ def study_of_module(session: Session, setup: Setup, module: "nn.Module") -> Stud
     setup = replace(
         setup, title=setup.title or f"{type(module).__name__} on {catalogue.collection.root.name}"
     )
-    return _new_study(
-        session, setup, ModelSpec(IN_MEMORY), module, configured_preprocessing(module), catalogue, None
-    )
+    preprocessing = configured_preprocessing(module)
+    return _saved_study(session, setup, ModelSpec(IN_MEMORY), module, preprocessing, catalogue)
 
 
-def _new_study(
+def _saved_study(
     session: Session,
     setup: Setup,
     spec: ModelSpec,
     module: "nn.Module",
     preprocessing: Preprocessing,
     catalogue: Catalogue,
-    id: str | None,
 ) -> Study:
     from fieldmarks.devices import choose_device
     from fieldmarks.models.loading import prepare_classifier, with_model_channels
 
     preprocessing = with_model_channels(replace(preprocessing, **setup.preprocessing), module)
     network = prepare_classifier(module, preprocessing).to(choose_device(session.device))
-    count, folders = network.nodes[-1].shape[0], list(catalogue.collection.classes)
-    # Own weights with as many outputs as there are folders were trained on those folders.
-    is_named = setup.class_names is not None or (spec.weights and count == len(folders))
-    published = None if is_named else imagenet_outputs(count)
-    outputs = Outputs.name(count, given=setup.class_names, published=published, folders=folders)
+    outputs = _outputs(network.nodes[-1].shape[0], setup, spec, list(catalogue.collection.classes))
     images = absolute(setup.images)
     model_name = Path(spec.weights).name if spec.weights else spec.architecture.rpartition("/")[2]
     title = setup.title or f"{model_name} on {images.name}"
     record = StudyRecord(title, spec, str(images), preprocessing, outputs, network.fingerprint)
-    study = Study(
-        id or digest(network.fingerprint, images, preprocessing, setup.class_names)[:12], record, session
-    )
+    # However it was spelled, the same model on the same photos is one study, with one set of notes.
+    identity = _identity(record)
+    same = (other.id for other in saved_studies(session)[0] if _identity(other.record) == identity)
+    study = Study(next(same, identity), record, session)
     study.change(
-        lambda saved: replace(record, title=saved.title, targets=saved.targets, annotations=saved.annotations)
+        lambda saved: replace(
+            saved, model=spec, images=record.images, outputs=outputs, fingerprint=record.fingerprint
+        )
     )
+    if outputs.source == "given":  # for the command that reproduces a report
+        write_atomically(study.folder / NAMES_FILE, json.dumps(outputs.names).encode())
     study.catalogue, study.network = catalogue, network
     return study
+
+
+def _outputs(count: int, setup: Setup, spec: ModelSpec, folders: list[str]) -> Outputs:
+    from fieldmarks.models.checkpoints import saved_class_names
+
+    if setup.class_names is not None:
+        return Outputs.name(count, given=setup.class_names, published=None, folders=folders)
+    if spec.weights and len(saved := saved_class_names(Path(spec.weights))) == count:
+        return Outputs(saved, "model")
+    # Own weights with as many outputs as there are folders were trained on those folders.
+    published = None if spec.weights and count == len(folders) else imagenet_outputs(count)
+    return Outputs.name(count, given=None, published=published, folders=folders)
+
+
+def _identity(record: StudyRecord) -> str:
+    spec, outputs = record.model, record.outputs
+    weights = record.fingerprint if spec.architecture == IN_MEMORY else spec.weights_digest
+    names = outputs.names if outputs.source == "given" else None
+    return digest(spec.architecture, weights, record.images, record.preprocessing, names)[:12]
 
 
 def absolute(path: str | Path) -> Path:
@@ -125,6 +159,10 @@ def model_spec(setup: Setup) -> ModelSpec:
     if setup.weights is None:
         if not setup.model:
             raise FieldmarksError("Name a model, such as timm/resnet34.tv_in1k, or give a checkpoint.")
+        if Path(setup.model).suffix in (".pt", ".pth", ".ckpt", ".safetensors", ".tar", ".bin"):
+            raise FieldmarksError(
+                f"{setup.model} looks like a checkpoint. Give it as the weights (--weights)."
+            )
         return ModelSpec(setup.model, code_folder=setup.code_folder)
     weights = _checkpoint(setup.weights)
     return ModelSpec(setup.model or "", str(weights), file_digest(weights), setup.code_folder)

@@ -1,6 +1,6 @@
 """Where a class's concepts turn up in other classes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -27,8 +27,8 @@ class Presence:
     """One concept in one class."""
 
     looked_at: int
-    files: list[str]  # where it was found, most clearly first
-    sightings: list[Sighting]  # for the first few of those
+    files: list[str] = field(repr=False)  # where it was found, most clearly first
+    sightings: list[Sighting] = field(repr=False)  # for the first few of those
 
     @property
     def share(self) -> float:
@@ -59,7 +59,9 @@ def search_classes(
             seen = _features(study, file)
         except UnreadableImageError:
             continue
-        margins[file] = np.stack([spotter.likeness(seen) - spotter.bar for spotter in spotters])
+        margins[file] = np.stack(
+            [spotter.likeness(seen, own=file in own) - spotter.bar for spotter in spotters]
+        )
     return [
         {
             label: _presence({file: margins[file][concept] for file in files if file in margins})

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from fieldmarks.relevance.network import Network
 
 RECORD_FILE = "study.json"
+NAMES_FILE = "class-names.json"
 SNAPSHOT_FILE = "photos.json"
 UPLOADED = "upload:"
 NOT_EXPORTED = "This study came without its model and photos, and the export doesn't hold this result."
@@ -43,6 +45,7 @@ class StudyRecord:
     fingerprint: str  # of the model's weights and steps; the store's keys build on it
     targets: dict[str, int] = field(default_factory=dict)  # the outputs that the user chose for classes
     annotations: str | None = None
+    created: datetime = field(default_factory=lambda: datetime.now().astimezone())
 
 
 def studies_folder() -> Path:

@@ -9,6 +9,7 @@ from fieldmarks.concepts.recipe import grouping_for
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.jobs import queue
 from fieldmarks.models.outputs import readable
+from fieldmarks.models.spec import DEMO
 from fieldmarks.reports.bundle import export_study
 from fieldmarks.ui import links, text, thumbnails
 from fieldmarks.ui.gallery import Tile, gallery
@@ -65,6 +66,10 @@ def _manage(study: Study) -> None:
         "Checkpoint", study.record.model.weights, help="Change it if the file has moved."
     )
     text.hint(f"Photos: {study.record.images}")
+    if study.has_model and study.record.model.architecture != DEMO:
+        links.Link("studies", {"like": study.id}).show(
+            "Open it with other preprocessing or class names", "edit"
+        )
     with st.container(horizontal=True, horizontal_alignment="distribute"):
         saves = st.button("Save", type="primary")
         deletes = st.button(
@@ -92,7 +97,11 @@ def background_work(study: Study) -> None:
     check = in_background(check_study, study) if is_surveyed else None
     if check:
         with st.container(horizontal=True, vertical_alignment="center"):
-            text.callout(check.headline, tone=VERDICT_TONES[check.verdict])
+            text.callout(
+                check.headline,
+                *(f"\n{found.name}: {found.text}" for found in check.problems),
+                tone=VERDICT_TONES[check.verdict],
+            )
             links.link("check").show("See the check", "fact_check")
     elif (job := job_for(check_study if is_surveyed else survey, study)) and job.state != "done":
         show_job(job)

@@ -122,7 +122,7 @@ def _contrast(study: Study, first: str, second: str, labels: dict[str, str]) -> 
             own, other = names[side], names[1 - side]
             entries = [entry for entry in major if (entry.side, entry.shared) == (side, shared)]
             with column:
-                text.heading(f"In {own}, and shared" if shared else f"Particular to {own}")
+                text.heading(f"In {own}, and shared" if shared else f"Typical of {own}")
                 for entry in entries:
                     card(entry)
                 if not entries:
@@ -155,9 +155,9 @@ def two_models(study: Study) -> None:
     if study.record.model.architecture == DEMO and may_change():
         need(open_demo, reader(), True)
     others = {
-        other.id: other.record.title
+        other.id: _dated(other)
         for other in saved_studies(reader())[0]
-        if other.id != study.id and other.record.images == study.record.images
+        if other.record.images == study.record.images and other.key() != study.key()
     }
     if not others:
         text.callout(
@@ -166,26 +166,37 @@ def two_models(study: Study) -> None:
         )
         links.Link("studies").show("Open another study", "add")
         return
-    later = load_study(links.choose("later", "Compare with", others, width=420))
-    before = need(findings, study, selection, grouping)
-    same_outputs = later.record.outputs == study.record.outputs
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        other = load_study(links.choose("other", "Compare with", others, width=420))
+        is_swapped = "swapped" in st.query_params
+        st.button(
+            "Swap before and after", on_click=links.change, kwargs={"swapped": None if is_swapped else 1}
+        )
+    same_outputs = other.record.outputs == study.record.outputs
     theirs = need(
         select,
-        later,
+        other,
         selection.label,
         target=selection.target if same_outputs else None,
         limit=selection.limit,
         recipe=selection.recipe,
     )
-    after = need(findings, later, theirs, grouping_for(theirs.recipe))
+    pairs = [
+        (study, need(findings, study, selection, grouping)),
+        (other, need(findings, other, theirs, grouping_for(theirs.recipe))),
+    ]
+    (earlier, before), (later, after) = sorted(
+        pairs, key=lambda pair: pair[0].record.created, reverse=is_swapped
+    )
+    text.say("Before: ", text.bold(_dated(earlier)), "\u2003→\u2003After: ", text.bold(_dated(later)))
     change = concept_change(before, after)
-    # Each row holds concepts of this model, and their counterparts in the other.
+    # Each row holds earlier concepts and their later counterparts.
     sections: dict[str, list[tuple[list[int], list[int]]]] = {
         "Lost": [([old], []) for old in change.lost],
         "Gained": [([], [new]) for new in change.gained],
         "Kept": change.kept_groups,
     }
-    sides = [(study, before, class_notes(study, before)), (later, after, class_notes(later, after))]
+    sides = [(earlier, before, class_notes(earlier, before)), (later, after, class_notes(later, after))]
     for title, groups in sections.items():
         major = [
             group
@@ -203,6 +214,10 @@ def two_models(study: Study) -> None:
             _change_row(sides, group)
 
 
+def _dated(study: Study) -> str:
+    return f"{study.record.title} ({text.moment(study.record.created)})"
+
+
 def _change_row(sides: list[tuple[Study, Findings, ClassNotes]], group: tuple[list[int], list[int]]) -> None:
     side = 0 if group[0] else 1
     (owner, result, notes), (concept, *merged) = sides[side], group[side]
@@ -212,9 +227,9 @@ def _change_row(sides: list[tuple[Study, Findings, ClassNotes]], group: tuple[li
     )
 
     def about() -> None:
-        concept_title(notes, concept, text.tag("of the other model") if side else "")
+        concept_title(notes, concept, text.tag("new") if side else "")
         together = f"With {text.few([notes.name(n) for n in merged])}: " if merged else ""
-        text.hint(f"{together}{before} of the relevance in this model, {after} in the other")
+        text.hint(f"{together}{before} of the relevance before, {after} after")
 
     link = thumbnails.concept_link(owner, result, concept)
     concept_row(owner, result, concept, about, key=f"change-{side}-{concept}", link=link)

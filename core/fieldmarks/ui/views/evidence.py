@@ -14,7 +14,7 @@ from fieldmarks.workflow.evidence import Evidence, Removal, affected_rows, short
 from fieldmarks.workflow.notes import ClassNotes, class_notes
 from fieldmarks.workflow.study import Study
 
-SIGHTINGS = 8
+SIGHTINGS, ENOUGH_PHOTOS = 8, 20
 CLEAR_DROP = 0.05  # in probability, beyond the control's
 
 
@@ -30,7 +30,9 @@ def shortcut_ranking(study: Study, result: Findings) -> None:
         text.callout(text.bold(notes.name(first.concept)), reason, tone="warning")
     else:
         text.callout(
-            "No concept looks like a shortcut: none both matters and lies in an odd place.", tone="good"
+            "No concept looks like a shortcut: none both matters and lies in an odd place.",
+            " With so few photos, that is weak evidence." if len(result.run.files) < ENOUGH_PHOTOS else "",
+            tone="good",
         )
     if all(evidence.outside is None for evidence in ranking):
         text.hint(

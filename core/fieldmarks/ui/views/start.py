@@ -1,11 +1,13 @@
 """The first page: the demo, a new study, and the saved ones."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from fieldmarks import demo
 from fieldmarks.class_names import read_class_names
@@ -13,8 +15,9 @@ from fieldmarks.demo.pictures import draw_picture
 from fieldmarks.drawing import data_url
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.images import DATASETS
+from fieldmarks.images.preprocessing import MAX_SIZE, MIN_SIZE
 from fieldmarks.jobs import queue
-from fieldmarks.models.spec import PRETRAINED, is_factory
+from fieldmarks.models.spec import ARCHITECTURES, PRETRAINED, is_factory
 from fieldmarks.reports.bundle import import_study
 from fieldmarks.sharing import Sharing
 from fieldmarks.storage.files import adapter
@@ -24,7 +27,7 @@ from fieldmarks.ui.gallery import Tile, gallery
 from fieldmarks.ui.waiting import need, show_job
 from fieldmarks.workflow.opening import Setup, open_demo, open_study, store_uploads
 from fieldmarks.workflow.session import NotComputedError
-from fieldmarks.workflow.study import Study, saved_studies
+from fieldmarks.workflow.study import Study, StudyRecord, saved_studies
 
 _PRETRAINED, _CHECKPOINT = "Pretrained", "My checkpoint"
 _FOLDER, _UPLOAD, _DATASET = "Folder", "Upload", "Data set"
@@ -70,12 +73,13 @@ def _tile(study: Study) -> Tile:
     except FieldmarksError:
         return Tile(thumbnails.BLANK, target, title, "Its photos are out of reach")
     study.catalogue = catalogue
-    cover = next(iter(catalogue.classes.values()))[0] if catalogue.classes else next(iter(catalogue.labels))
+    files = next(iter(catalogue.classes.values()), catalogue.labels)
+    covers = (thumbnails.plain(study, file) for file in islice(files, 5))
     return Tile(
-        thumbnails.plain(study, cover),
+        next((cover for cover in covers if cover != thumbnails.BLANK), thumbnails.BLANK),
         target,
         title,
-        text.count(len(catalogue.labels), "photo"),
+        f"{text.count(len(catalogue.labels), 'photo')} · {text.moment(study.record.created)}",
         "imported" if study.is_exported else "",
     )
 
@@ -90,15 +94,18 @@ def import_box() -> None:
 def new_study() -> None:
     with st.container(border=True):
         text.heading("Study your own model", level=3)
-        model, weights = _model_fields()
-        images = _image_fields()
-        with st.expander("Preprocessing and class names"):
-            preprocessing = _preprocessing_fields()
-            names = st.file_uploader(
+        like = Study.load(st.query_params["like"], reader()).record if "like" in st.query_params else None
+        model, weights = _model_fields(like)
+        images = _image_fields(like)
+        with st.expander("Preprocessing and class names", expanded=like is not None):
+            preprocessing = _preprocessing_fields(like)
+            typed = st.text_area(
                 "Class names",
-                type=["txt", "csv", "json"],
-                help="The model's outputs in order. Without it, they come from the model or the folders.",
+                "\n".join(like.outputs.names) if like and like.outputs.source in ("given", "folders") else "",
+                placeholder="One on each line, in the order of the model's outputs",
+                help="Without them, they come from the model or the folders.",
             )
+            names = st.file_uploader("Or upload them", type=["txt", "csv", "json"])
         outcome = st.container()  # above the button, which may be at the window's edge
         try:
             if st.button("Open the study", type="primary"):
@@ -118,12 +125,10 @@ def new_study() -> None:
                 )
                 if model and is_factory(model):
                     setup = replace(setup, code_folder=str(Path.cwd()))
-                _open(
-                    replace(
-                        setup,
-                        class_names=read_class_names(store_uploads([(names.name, names)])) if names else None,
-                    )
-                )
+                class_names = [line.strip() for line in typed.splitlines() if line.strip()]
+                if names:
+                    class_names = read_class_names(store_uploads([(names.name, names)]))
+                _open(replace(setup, class_names=class_names or None))
             with outcome:
                 _resume_opening()
         except FieldmarksError as error:
@@ -158,27 +163,32 @@ def _path(given: Any, what: str) -> str:
     raise FieldmarksError(f"Give the {what} first.")
 
 
-def _model_fields() -> tuple[str | None, Any]:
+def _model_fields(like: StudyRecord | None) -> tuple[str | None, Any]:
     factories = list(Sharing.current().factories)
+    first = [like.model.architecture] if like else []
+    has_weights = like.model.weights if like else factories
     kind = st.segmented_control(
-        "Model", [_PRETRAINED, _CHECKPOINT], default=_CHECKPOINT if factories else _PRETRAINED, required=True
+        "Model",
+        [_PRETRAINED, _CHECKPOINT],
+        default=_CHECKPOINT if has_weights else _PRETRAINED,
+        required=True,
     )
     if kind == _PRETRAINED:
         about = "Trained on ImageNet, and downloaded on first use. Type any timm/NAME or torchvision/NAME."
-        return st.selectbox(
-            "Pretrained model", [*PRETRAINED, *factories], accept_new_options=True, help=about
-        ), None
+        models = dict.fromkeys([*first, *PRETRAINED, *factories])
+        return st.selectbox("Pretrained model", models, accept_new_options=True, help=about), None
     path = st.text_input(
         "Checkpoint file",
+        (like and like.model.weights) or "",
         placeholder="runs/best.pt",
         help="A path on the machine that runs Fieldmarks: safetensors or a PyTorch state dict.",
     )
     upload = st.file_uploader("Or upload it")
-    about = "Type timm/NAME or torchvision/NAME if the checkpoint's keys don't tell."
+    about = "Needed only if the checkpoint's keys don't tell. Type any timm/NAME or torchvision/NAME."
     model = st.selectbox(
         "Architecture",
-        factories,
-        index=0 if factories else None,
+        dict.fromkeys([*first, *factories, *ARCHITECTURES]),
+        index=0 if first or factories else None,
         placeholder="Tell from the checkpoint",
         accept_new_options=True,
         help=about,
@@ -186,7 +196,7 @@ def _model_fields() -> tuple[str | None, Any]:
     return model, [upload] if upload else path or " "
 
 
-def _image_fields() -> Any:
+def _image_fields(like: StudyRecord | None) -> Any:
     kind = st.segmented_control("Photos", [_FOLDER, _UPLOAD, _DATASET], default=_FOLDER, required=True)
     if kind == _FOLDER:
         folders = Sharing.current().folders
@@ -195,7 +205,10 @@ def _image_fields() -> Any:
             "labels, or unlabelled photos."
         )
         return st.text_input(
-            "Folder of photos", placeholder=f"{folders[0] if folders else '~/data'}/birds", help=about
+            "Folder of photos",
+            like.images if like else "",
+            placeholder=f"{folders[0] if folders else '~/data'}/birds",
+            help=about,
         )
     if kind == _UPLOAD:
         return st.file_uploader("Photos, or a zip of class folders", accept_multiple_files=True)
@@ -208,21 +221,26 @@ def _image_fields() -> Any:
     return (name,)
 
 
-def _preprocessing_fields() -> dict[str, Any]:
+def _preprocessing_fields(like: StudyRecord | None) -> dict[str, Any]:
     text.hint("Match how the model was trained. What you leave empty comes from its own config.")
-    own = "The model's own"
+    own, seen = "The model's own", asdict(like.preprocessing) if like else {}
     left, right = st.columns(2)
     fits = {"crop": "Crop the centre", "squash": "Squash the whole photo"}
-    values = {
-        "size": left.number_input("Size in pixels", 8, 2048, None, 32, placeholder=own),
-        "fit": right.selectbox("Fit", list(fits), index=None, format_func=fits.__getitem__, placeholder=own),
-        "mean": left.text_input(
-            "Mean", placeholder="0.485, 0.456, 0.406", help="On the 0–1 scale. One value for a grey model."
+
+    def channels(column: DeltaGenerator, name: str, label: str, example: str) -> list[str]:
+        shown, about = (
+            ", ".join(map(str, seen.get(name, ()))),
+            "On the 0–1 scale. One value for a grey model.",
         )
-        .replace(",", " ")
-        .split(),
-        "std": right.text_input("Standard deviation", placeholder="0.229, 0.224, 0.225")
-        .replace(",", " ")
-        .split(),
+        return column.text_input(label, shown, placeholder=example, help=about).replace(",", " ").split()
+
+    fit = list(fits).index(seen["fit"]) if seen else None
+    values = seen | {
+        "size": left.number_input(
+            "Size in pixels", MIN_SIZE, MAX_SIZE, seen.get("size"), 32, placeholder=own
+        ),
+        "fit": right.selectbox("Fit", list(fits), fit, fits.__getitem__, placeholder=own),
+        "mean": channels(left, "mean", "Mean", "0.485, 0.456, 0.406"),
+        "std": channels(right, "std", "Standard deviation", "0.229, 0.224, 0.225"),
     }
     return {name: value for name, value in values.items() if value}
