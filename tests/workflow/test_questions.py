@@ -36,6 +36,9 @@ def test_the_shortcut_ranks_first_and_is_sized(demo):
     removal = found.removal(first.concept)
     assert removal.drop.low > removal.control_drop.high and removal.accuracy_without < 0.5 < removal.accuracy
     assert not any(presence.files for presence in first.elsewhere.values())
+    source = demo.study.record.annotations
+    stamped = {file for file in found.files if "watermark" in masks(demo.study, source, file).features}
+    assert set(removal.by_file) == stamped
     assert sum(row["class"] == SHORTCUT_SPECIES for row in found.affected(first.concept)) == removal.photos
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldmarks.arrays import Array
 from fieldmarks.concepts.density import NOISE, Density, best_eps, nearest_core_labels
-from fieldmarks.concepts.embedding import Embedding
+from fieldmarks.concepts.embedding import Embedding, Traits
 from fieldmarks.concepts.joining import component_overlaps, join_overlapping
 from fieldmarks.concepts.recipe import Grouping
 
@@ -46,16 +46,16 @@ class Concepts:
     embedding: Embedding | None
     why_none: str | None = None
 
-    def match(self, similarities: np.ndarray, descriptors: np.ndarray) -> np.ndarray:
-        """The concept of each component of another image, or NOISE if it is unfamiliar."""
-        points = _points(self.embedding, similarities[None], descriptors[None])[0]
+    def match(self, traits: Traits) -> np.ndarray:
+        """The concept of each component of one other image, or NOISE if it is unfamiliar."""
+        points = _points(self.embedding, traits)[0]
         cores = self.k_distances <= self.eps
         labels = nearest_core_labels(points, self.points[cores], self.labels[cores], self.eps)
         if self.embedding is not None:  # a photo of another class has other things around the same mark
-            points = self.embedding.out_of_context(similarities[None], descriptors[None])
+            points = self.embedding.out_of_context(traits)
             alone = nearest_core_labels(points, self.points[cores], self.labels[cores], self.eps)
             labels = np.where(labels == NOISE, alone, labels)
-        return np.where(similarities.any(1), labels, NOISE)
+        return np.where(traits.similarities[0].any(1), labels, NOISE)
 
     def image_shares(self, concept: int) -> np.ndarray:
         """The concept's share of each image's relevance."""
@@ -88,20 +88,12 @@ class _Sample:
         return labels if self.overlaps is None else join_overlapping(labels, self.overlaps)
 
 
-def find_concepts(
-    similarities: np.ndarray,
-    descriptors: np.ndarray,
-    shares: np.ndarray,
-    sketches: np.ndarray,
-    grouping: Grouping,
-) -> Concepts:
+def find_concepts(traits: Traits, shares: np.ndarray, sketches: np.ndarray, grouping: Grouping) -> Concepts:
     """The arrays are `[images, components, ...]`, with the images in a random order. Not random itself."""
     images, count = shares.shape
     fitted = min(images, max(FEWEST_IMAGES, FITTED_POINTS // count))
-    embedding = (
-        Embedding.fit(similarities[:fitted], descriptors[:fitted]) if grouping.space == "reduced" else None
-    )
-    points, used = _points(embedding, similarities, descriptors), shares > 0
+    embedding = Embedding.fit(traits.first(fitted)) if grouping.space == "reduced" else None
+    points, used = _points(embedding, traits), shares > 0
     overlaps = component_overlaps(sketches[:fitted]) if grouping.joins_overlapping else None
     min_size = grouping.min_size or max(3, round(fitted / IMAGES_PER_MEMBER))
 
@@ -123,17 +115,17 @@ def find_concepts(
     totals = np.bincount(labels[labels != NOISE], shares[labels != NOISE])
     labels = np.append(np.argsort(np.argsort(-totals, kind="stable")), NOISE)[labels]
     concepts = [
-        _concept(labels == number, points, similarities, shares, stability)
+        _concept(labels == number, points, traits.similarities, shares, stability)
         for number, stability in enumerate(_stabilities(labels[:fitted], eps, sample))
     ]
     why_none = None if concepts else _why_none(images, eps, min_size, k_distances)
     return Concepts(concepts, labels, shares, eps, min_size, points, k_distances, embedding, why_none)
 
 
-def _points(embedding: Embedding | None, similarities: np.ndarray, descriptors: np.ndarray) -> np.ndarray:
+def _points(embedding: Embedding | None, traits: Traits) -> np.ndarray:
     if embedding is None:
-        return similarities.astype(np.float32)
-    return embedding(similarities, descriptors).reshape(*similarities.shape[:2], -1)
+        return traits.similarities.astype(np.float32)
+    return embedding(traits).reshape(*traits.similarities.shape[:2], -1)
 
 
 def _concept(

@@ -18,6 +18,7 @@ class Components:
     pixels: Tensor  # uint8 [components, h, w], each scaled to its own peak
     shares: Tensor  # [components], of the maps' positive relevance
     similarities: Tensor  # [components, maps], cosines
+    strengths: Tensor  # [maps], each one's positive relevance
 
 
 @exact_arithmetic()
@@ -28,12 +29,14 @@ def find_components(maps: Tensor, factorised: list[bool], recipe: Recipe) -> Com
     _, parts = factorise(scaled[chosen], recipe.components, radius=recipe.radius)
     # A component claims the relevance under it, as far as it is strong there and no other claims it too.
     claims = parts / parts.amax((1, 2), keepdim=True).clamp(min=1e-30)
-    shares = (claims * (maps.relu().sum(0) / claims.sum(0).clamp(min=1))).sum((1, 2))
+    positive = maps.relu()
+    shares = (claims * (positive.sum(0) / claims.sum(0).clamp(min=1))).sum((1, 2))
     order = shares.argsort(descending=True, stable=True)
     parts = (parts * (shares > 0)[:, None, None])[order]
     lengths = scaled.flatten(1).norm(dim=1).clamp(min=TINY)
     similarities = F.normalize(parts.flatten(1)) @ scaled.flatten(1).T / lengths
-    return Components(to_bytes(parts), F.normalize(shares[order], p=1, dim=0, eps=1e-30), similarities)
+    shares = F.normalize(shares[order], p=1, dim=0, eps=1e-30)
+    return Components(to_bytes(parts), shares, similarities, positive.sum((1, 2)))
 
 
 def describe(pixels: Tensor, features: Tensor) -> Tensor:

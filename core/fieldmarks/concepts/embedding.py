@@ -1,6 +1,7 @@
 """The space in which components of different images are compared."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,46 +11,60 @@ DIMENSIONS = 8
 # How much of an image's mean is taken off its components, so that they group by part, not by photo.
 # With all of it, a photo that lacks the usual mark has something else take that mark's place.
 IMAGE_CENTRING = 0.5
+SILENT = 0.5  # below this part of its usual relevance, a neuron counts for less
+
+
+class Traits(NamedTuple):
+    """What components are compared by."""
+
+    similarities: np.ndarray  # [images, components, neurons]
+    descriptors: np.ndarray  # [images, components, channels]
+    strengths: np.ndarray  # [images, neurons]: each map's positive relevance
+
+    def first(self, images: int) -> "Traits":
+        return Traits(*(array[:images] for array in self))
 
 
 @dataclass(frozen=True)
 class Embedding:
     """Which neurons a component resembles and what the network sees there, on the class's main axes."""
 
+    usual_strengths: Array
     means: list[Array]
     axes: Array
 
     @classmethod
-    def fit(cls, similarities: np.ndarray, descriptors: np.ndarray) -> "Embedding":
-        """Both are `[images, components, ...]`."""
-        blocks = _blocks(similarities, descriptors)
+    def fit(cls, traits: Traits) -> "Embedding":
+        usual = traits.strengths.mean(0)
+        blocks = _blocks(traits, usual)
         means = [block.mean(0) for block in blocks]
         joined = _joined(blocks, means)
         if len(joined) < joined.shape[1]:  # solve the smaller of the two eigenproblems
             axes = unit(np.linalg.eigh(joined @ joined.T)[1][:, ::-1][:, :DIMENSIONS].T @ joined).T
         else:
             axes = np.linalg.eigh(joined.T @ joined)[1][:, ::-1][:, :DIMENSIONS]
-        return cls(means, axes)
+        return cls(usual, means, axes)
 
-    def __call__(self, similarities: np.ndarray, descriptors: np.ndarray) -> np.ndarray:
+    def __call__(self, traits: Traits) -> np.ndarray:
         """`[images × components, dimensions]`, of unit length."""
-        return unit(_joined(_blocks(similarities, descriptors), self.means) @ self.axes)
+        return unit(_joined(_blocks(traits, self.usual_strengths), self.means) @ self.axes)
 
-    def out_of_context(self, similarities: np.ndarray, descriptors: np.ndarray) -> np.ndarray:
+    def out_of_context(self, traits: Traits) -> np.ndarray:
         """The same, as if each component stood in a typical image of the class, not in its own."""
         means = [mean / (1 - IMAGE_CENTRING) for mean in self.means]
-        return unit(_joined(_blocks(similarities, descriptors, centring=0), means) @ self.axes)
+        return unit(_joined(_blocks(traits, self.usual_strengths, centring=0), means) @ self.axes)
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
 
 
-def _blocks(
-    similarities: np.ndarray, descriptors: np.ndarray, centring: float = IMAGE_CENTRING
-) -> list[np.ndarray]:
-    profile = similarities.astype(np.float32) ** 2
-    blocks = (profile - profile.mean(2, keepdims=True), descriptors.astype(np.float32))
+def _blocks(traits: Traits, usual: np.ndarray, centring: float = IMAGE_CENTRING) -> list[np.ndarray]:
+    # In a photo without a neuron's mark, its faint map lies on something else, which must not pass for it.
+    voices = np.minimum(1, traits.strengths / np.maximum(SILENT * usual, 1e-30))
+    voices = np.minimum(1, voices / np.quantile(voices, 0.9, axis=1, keepdims=True).clip(min=1e-30))
+    profile = (traits.similarities * voices[:, None]).astype(np.float32) ** 2
+    blocks = (profile - profile.mean(2, keepdims=True), traits.descriptors.astype(np.float32))
     return [(block - centring * block.mean(1, keepdims=True)).reshape(-1, block.shape[2]) for block in blocks]
 
 

@@ -19,6 +19,7 @@ from fieldmarks.workflow.discovery import (
     image_components,
     last_selection,
     select,
+    traits_of,
 )
 from fieldmarks.workflow.session import task
 from fieldmarks.workflow.sightings import Presence, search_classes
@@ -105,7 +106,7 @@ def match_photo(study: Study, result: Findings, file: str) -> PhotoMatch:
     if file in result.run.images:
         labels = result.found.labels[result.run.files.index(file)]
     else:
-        labels = result.found.match(components.summary.similarities, components.summary.descriptors)
+        labels = result.found.match(traits_of([components.summary]))
     summary, missing = components.summary, {}
     for number, concept in enumerate(result.found.concepts):
         if concept.prevalence >= USUAL and concept.share >= NEGLIGIBLE_SHARE:

@@ -8,7 +8,7 @@ from fieldmarks.arrays import Array
 from fieldmarks.concepts.clustering import Concepts, find_concepts
 from fieldmarks.concepts.recipe import Grouping
 from fieldmarks.storage.files import digest
-from fieldmarks.workflow.discovery import Run, Selection, discover
+from fieldmarks.workflow.discovery import Run, Selection, discover, traits_of
 from fieldmarks.workflow.study import Study
 
 LAID_OUT_POINTS = 600
@@ -44,10 +44,8 @@ def findings(study: Study, selection: Selection, grouping: Grouping) -> Findings
     run = discover(study, selection)
 
     def compute() -> Concepts:
-        similarities, descriptors = run.stacked("similarities"), run.stacked("descriptors")
-        return find_concepts(
-            similarities, descriptors, run.stacked("shares"), run.stacked("sketches"), grouping
-        )
+        traits = traits_of(run.images.values())
+        return find_concepts(traits, run.stacked("shares"), run.stacked("sketches"), grouping)
 
     return Findings(
         run, grouping, study.session.cached(Concepts, digest(run.key, grouping), compute, light=True)

@@ -1,12 +1,14 @@
 """A class's photos as components."""
 
 import time
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from fieldmarks.arrays import Array
+from fieldmarks.concepts.embedding import Traits
 from fieldmarks.concepts.recipe import Recipe
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.images import UnreadableImageError, View
@@ -42,6 +44,7 @@ class ImageSummary:
     probability: float  # of the target
     shares: Array  # [components]
     similarities: Array  # [components, neurons]
+    strengths: Array  # [neurons]
     descriptors: Array  # [components, channels]: what the middle of the network sees there
     sketches: Array  # uint8 [components, SKETCH_SIDE, SKETCH_SIDE]
     seconds: float  # that it took
@@ -68,6 +71,10 @@ class Run:
     def stacked(self, field: str) -> np.ndarray:
         """One of the summaries' arrays, as `[images, components, ...]`."""
         return np.stack([getattr(summary, field) for summary in self.images.values()])
+
+
+def traits_of(summaries: Collection[ImageSummary]) -> Traits:
+    return Traits(*(np.stack([getattr(summary, name) for summary in summaries]) for name in Traits._fields))
 
 
 def select(
@@ -243,6 +250,7 @@ def _factorised(study: Study, sight: Sight, selection: Selection, neurons: list[
         probability=float(seen.probabilities[selection.target]),
         shares=found.shares.cpu().numpy(),
         similarities=found.similarities.half().cpu().numpy(),
+        strengths=found.strengths.cpu().numpy(),
         descriptors=describe(found.pixels, study.tensor(seen.features)).half().cpu().numpy(),
         sketches=sketch(found.pixels, SKETCH_SIDE).cpu().numpy(),
         seconds=time.monotonic() - started,

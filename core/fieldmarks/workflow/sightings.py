@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fieldmarks.arrays import Array
-from fieldmarks.concepts.clustering import FAINT
 from fieldmarks.concepts.spotting import learn_spotters
 from fieldmarks.images import UnreadableImageError
 from fieldmarks.workflow.concepts import Findings
@@ -42,7 +41,7 @@ def search_classes(
     concepts = range(len(result.found.concepts))
     if not concepts:
         return []
-    sketches = [_clear_sketches(result, concept) for concept in concepts]
+    sketches = [result.sketches(concept) for concept in concepts]
     own = list(dict.fromkeys([*result.run.files[:LEARNED_FROM], *(next(iter(found)) for found in sketches)]))
     features = np.stack(
         [_features(study, file) for file in study.session.steps("Learning the concepts' looks", own)]
@@ -69,13 +68,6 @@ def search_classes(
         }
         for concept in concepts
     ]
-
-
-def _clear_sketches(result: Findings, concept: int) -> dict[str, np.ndarray]:
-    """In a photo that lacks the mark, something faint can join its concept. That isn't searched for."""
-    shares = dict(zip(result.run.files, result.found.image_shares(concept), strict=True))
-    bar = FAINT * result.found.usual_share(concept)
-    return {file: sketch for file, sketch in result.sketches(concept).items() if shares[file] >= bar}
 
 
 def _features(study: Study, file: str) -> np.ndarray:
