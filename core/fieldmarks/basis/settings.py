@@ -19,7 +19,7 @@ class BasisSettings:
     max_activation: float = 2.8  # λma
     inactive: float = 4.8  # λic
     margin: float = 0.6  # λmm
-    classifier: float = 2.0  # λcc; 0 gives plain UIBE
+    classifier: float = 1.0  # λcc; 0 gives plain UIBE
     coverage: float = 0.9  # τ: each of D detectors should fire on at least τ / D of the patches
     sharpening: float = 2.5  # γ
     learning_rate: float = 0.1  # about the largest angle, in radians, that a direction turns in one step

@@ -47,7 +47,7 @@ def suggest_architecture(state: StateDict) -> str | None:
     """The first common architecture that takes every key of the checkpoint."""
     for architecture in ARCHITECTURES:
         library, _, name = architecture.partition("/")
-        with torch.device("meta" if "regnet_" not in name else "cpu"):  # its widths are computed in torch
+        with torch.device("meta" if "regnet" not in name else "cpu"):  # its widths are computed in torch
             module = (_from_timm if library == "timm" else _from_torchvision)(name, pretrained=False)[0]
         if fits(module, state):
             return architecture
