@@ -39,8 +39,9 @@ def best_eps(k_distances: np.ndarray, labels_at: Callable[[float], np.ndarray]) 
         labels = labels_at(eps)
         sizes = np.bincount(labels[labels != NOISE])
         parts = sizes / sizes.sum()
-        entropy = -(parts * np.log(parts)).sum()
-        return FEWEST_CONCEPTS <= len(sizes) <= MOST_CONCEPTS, sizes.sum() ** 2 * (entropy + 1e-3)
+        # Entropy alone would let one cluster swallow its neighbours for the sake of coverage.
+        evenness = -(parts * np.log(parts)).sum() * (1 - parts.max(initial=0))
+        return FEWEST_CONCEPTS <= len(sizes) <= MOST_CONCEPTS, sizes.sum() ** 2 * (evenness + 1e-3)
 
     # Rounded up, so that the number that a page shows gives the same clusters.
     candidates = np.unique(np.ceil(np.quantile(k_distances, QUANTILES) * 1000 + 1e-6) / 1000)

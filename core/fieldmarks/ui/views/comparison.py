@@ -123,7 +123,7 @@ def _contrast(study: Study, first: str, second: str, labels: dict[str, str]) -> 
             entries = [entry for entry in major if (entry.side, entry.shared) == (side, shared)]
             with column:
                 text.heading(f"In {own}, and shared" if shared else f"Typical of {own}")
-                for entry in entries:
+                for entry in sorted(entries, key=lambda entry: entry.concept) if shared else entries:
                     card(entry)
                 if not entries:
                     usual = f"{'None' if shared else 'Each'} of its main concepts turns up in {other}."
