@@ -44,7 +44,10 @@ def dashboard(
         **environment,
     }
     with subprocess.Popen(
-        command or [sys.executable, "-m", "fieldmarks", *options], env=environment, cwd=cwd
+        command or [sys.executable, "-m", "fieldmarks", *options],
+        env=environment,
+        cwd=cwd,
+        stdout=subprocess.DEVNULL,
     ) as server:
         try:
             until(lambda: server.poll() is not None or listens(port))

@@ -3,9 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist, squareform
+import scipy  # its parts load on first use, which the first page is spared
 
 NOISE = -1
 FEWEST_CONCEPTS, MOST_CONCEPTS = 3, 10
@@ -17,16 +15,18 @@ class Density:
 
     def __init__(self, points: np.ndarray, min_size: int) -> None:
         """There must be at least `min_size` points, and at least two."""
-        reach = cdist(points, points)
+        reach = scipy.spatial.distance.cdist(points, points)
         self.k_distances = np.partition(reach, min_size - 1, axis=1)[:, min_size - 1].copy()
         np.maximum(reach, self.k_distances, out=reach)
         self._anchors, self._joins_at = reach.argmin(1), reach.min(1)
         mutual = np.maximum(reach, self.k_distances[:, None], out=reach)
-        self._tree = linkage(squareform(mutual, checks=False), "single")
+        self._tree = scipy.cluster.hierarchy.linkage(
+            scipy.spatial.distance.squareform(mutual, checks=False), "single"
+        )
 
     def labels(self, eps: float) -> np.ndarray:
         """Clusters numbered from 0, and `NOISE`."""
-        clusters = fcluster(self._tree, eps, "distance")[self._anchors]
+        clusters = scipy.cluster.hierarchy.fcluster(self._tree, eps, "distance")[self._anchors]
         labels, inside = np.full(len(clusters), NOISE), self._joins_at <= eps
         labels[inside] = np.unique(clusters[inside], return_inverse=True)[1]
         return labels
@@ -54,5 +54,5 @@ def nearest_core_labels(
     """DBSCAN's rule for a border point, applied to new points."""
     if not len(cores):
         return np.full(len(points), NOISE)
-    distances, nearest = KDTree(cores).query(points)
+    distances, nearest = scipy.spatial.KDTree(cores).query(points)
     return np.where(distances <= eps, core_labels[nearest], NOISE)

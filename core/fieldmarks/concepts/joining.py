@@ -4,7 +4,7 @@ With more components than an image has parts, a part is cut into pieces, and eac
 """
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from fieldmarks.concepts.density import NOISE
 from fieldmarks.concepts.embedding import unit
@@ -29,4 +29,5 @@ def join_overlapping(labels: np.ndarray, overlaps: np.ndarray) -> np.ndarray:
     np.maximum.at(best, (np.arange(len(own))[:, None], labels[images]), overlaps[images, components])
     members = own == np.arange(count)[:, None]
     mean = members @ best[:, :count] / members.sum(1, keepdims=True).clip(min=1)
-    return np.append(connected_components(mean > JOINING_OVERLAP, directed=False)[1], NOISE)[labels]
+    _, joined = scipy.sparse.csgraph.connected_components(mean > JOINING_OVERLAP, directed=False)
+    return np.append(joined, NOISE)[labels]

@@ -137,6 +137,8 @@ def _exit_with_server() -> None:
 
 def main() -> None:
     threading.Thread(target=_exit_with_server, daemon=True).start()
+    if sys.platform != "win32":
+        os.nice(5)  # pages go first when the cores are busy
     # Loaded between jobs, mostly while the user is still reading the first page.
     libraries = ["torch", "fieldmarks.models.loading", "fieldmarks.relevance.explanation", "timm"]
     seen, looked = 0, 0.0
