@@ -120,7 +120,7 @@ def run(
     def rows() -> Iterator[list[object]]:
         for name, size in cases:
             race = Race(name, size, photos, device, pretrained=pretrained)
-            race._explained(race.images[0]).maps(race.neurons[:32])  # compiles, or warms the GPU
+            race.ours(race.images[-1])  # compiles, or warms the GPU
             times, maps = zip(*(timed(partial(race.ours, image)) for image in race.images), strict=True)
             batches = (8, 16, 32, 64) if device != "cpu" else (1, 2, 4, 8) if not first else (1, 2, 4)
             seconds, batch, neurons, expected = race.peer(whole=not first or device != "cpu", batches=batches)

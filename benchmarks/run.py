@@ -17,7 +17,7 @@ import pages
 from fieldmarks.devices import choose_device
 from support.servers import BROWSER_FLAGS
 
-PARTS = ("engine", "pages", "features")
+PARTS = ("features", "engine", "pages")
 
 
 def main() -> None:
@@ -36,15 +36,16 @@ def main() -> None:
     if arguments.data is None:
         parser.error("give the photos with --data")
     os.environ["FIELDMARKS_DEVICE"], data = "cpu", arguments.data.resolve()
-    peer = engine.run(sorted((data / "images" / features.LABEL).iterdir())[:2]) if "engine" in parts else None
+    photos = sorted((data / "images" / features.LABEL).iterdir())[:2]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=BROWSER_FLAGS.split()
         )
+        if "features" in parts:  # first, since it reports this process's memory
+            features.run(data, browser)
+        peer = engine.run(photos) if "engine" in parts else None
         if "pages" in parts:
             pages.run(data, browser, peer)
-        if "features" in parts:
-            features.run(data, browser)
 
 
 if __name__ == "__main__":

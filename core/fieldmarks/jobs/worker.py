@@ -25,7 +25,7 @@ from fieldmarks.workflow.study import ModelChangedError, Study
 
 POLL_SECONDS = 0.05
 REPORT_SECONDS = 0.25
-SHOWN_PREVIEWS = 24
+SHOWN_PREVIEWS = 16
 log = logging.getLogger(__name__)
 
 

@@ -19,6 +19,7 @@ Result = TypeVar("Result")
 Previews = Callable[[tuple[Any, ...]], None]
 
 POLL_SECONDS = 0.5
+PREVIEW_SECONDS = 1.0  # drawing previews takes cores from the job
 MOST_REPEATS = 3
 _NOT_KEPT = (
     "The work finished, but its result was gone when this page looked for it. "
@@ -123,7 +124,7 @@ def _refusal(subject: object) -> str | None:
 def show_job(job: queue.Job, previews: Previews | None = None) -> None:
     """Its progress until it ends, when the page is drawn again; or why it stopped, with a way on."""
     if job.is_active:
-        _watch(job.id, previews)
+        st.fragment(_watch, run_every=PREVIEW_SECONDS if previews else POLL_SECONDS)(job.id, previews)
         return
     text.callout(
         job.error or f"{job.request.title}: cancelled. What was finished is kept.",
@@ -133,7 +134,6 @@ def show_job(job: queue.Job, previews: Previews | None = None) -> None:
         retry_button(job)
 
 
-@st.fragment(run_every=POLL_SECONDS)
 def _watch(id: str, previews: Previews | None) -> None:
     job = queue.find(id)
     if job is None or not job.is_active:
