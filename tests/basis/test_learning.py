@@ -96,7 +96,7 @@ def test_the_classifier_loss_passes_through_a_convolutional_head():
     head = torch.nn.Sequential(torch.nn.ReLU(inplace=True), torch.nn.Conv2d(16, 5, 7), torch.nn.Flatten())
     before = activations.clone()
     with torch.no_grad():
-        guided = learn_basis([activations], SHORT, head=head)
+        guided = learn_basis([activations], replace(SHORT, classifier=2.0), head=head)
     plain = learn_basis([activations], SHORT.without_classifier_loss())
     assert guided.thresholds.isfinite().all()
     assert not torch.allclose(guided.directions, plain.directions, atol=1e-3)

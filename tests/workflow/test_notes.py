@@ -18,8 +18,9 @@ def test_a_note_follows_its_concept_or_waits_for_it(demo):
         }
 
     found = demo.discover(SHORTCUT_SPECIES, limit=30)
-    found.note(0, name="logo", verdict="spurious")
-    found.note(1, name="tail")
+    features = [found.matrix().suggested_name(concept) for concept in range(len(found.concepts))]
+    found.note(features.index("watermark"), name="logo", verdict="spurious")
+    found.note(features.index("tail tip"), name="tail")
     expected = {"logo": "watermark", "tail": "tail tip"}
     assert named(min_size=8) == named(components=6) == expected
     assert len(demo.discover(SHORTCUT_SPECIES, limit=30, eps=0.001).notes().unmatched) == 2

@@ -41,7 +41,7 @@ def best_eps(k_distances: np.ndarray, labels_at: Callable[[float], np.ndarray]) 
         parts = sizes / sizes.sum()
         # Entropy alone would let one cluster swallow its neighbours for the sake of coverage.
         evenness = -(parts * np.log(parts)).sum() * (1 - parts.max(initial=0))
-        return FEWEST_CONCEPTS <= len(sizes) <= MOST_CONCEPTS, sizes.sum() ** 2 * (evenness + 1e-3)
+        return FEWEST_CONCEPTS <= len(sizes) <= MOST_CONCEPTS, sizes.sum() ** 3 * (evenness + 1e-3)
 
     # Rounded up, so that the number that a page shows gives the same clusters.
     candidates = np.unique(np.ceil(np.quantile(k_distances, QUANTILES) * 1000 + 1e-6) / 1000)

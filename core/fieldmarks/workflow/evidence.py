@@ -80,6 +80,11 @@ class Evidence:
         ]
 
     @property
+    def place(self) -> str:
+        """The signs as a phrase."""
+        return " and ".join(filter(None, (", ".join(self.signs[:-1]), *self.signs[-1:])))
+
+    @property
     def flagged(self) -> bool:
         return self.removal.matters and bool(self.signs)
 

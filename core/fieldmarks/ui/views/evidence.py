@@ -26,7 +26,7 @@ def shortcut_ranking(study: Study, result: Findings) -> None:
     ranking = need(shortcuts, study, result.run.selection, result.grouping, study.record.annotations).ranking
     if flagged := [evidence for evidence in ranking if evidence.flagged]:
         first = flagged[0]
-        reason = f" may be a shortcut: it matters to the prediction, and it lies {' and '.join(first.signs)}."
+        reason = f" may be a shortcut: it matters to the prediction, and it lies {first.place}."
         text.callout(text.bold(notes.name(first.concept)), reason, tone="warning")
     else:
         text.callout(
