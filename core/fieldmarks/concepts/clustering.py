@@ -16,7 +16,6 @@ IMAGES_PER_MEMBER = 6  # by default a concept needs a sixth as many components a
 FITTED_POINTS = 4000  # later images join the concepts that the first ones form
 RESAMPLES, RESAMPLED_SHARE, RESAMPLED_IMAGES = 12, 0.8, 60
 MAIN_NEURONS = 5
-FAINT = 0.5  # an image with less than this part of a concept's usual share hardly has it
 MINOR_SHARE = 0.015  # of a class's relevance
 FULL_MEMBER = 1 / 3  # of the strongest member's share
 
@@ -57,12 +56,9 @@ class Concepts:
             labels = np.where(labels == NOISE, alone, labels)
         return np.where(traits.similarities[0].any(1), labels, NOISE)
 
-    def image_shares(self, concept: int) -> np.ndarray:
-        """The concept's share of each image's relevance."""
-        return (self.shares * (self.labels == concept)).sum(1)
-
     def usual_share(self, concept: int) -> float:
-        shares = self.image_shares(concept)
+        """Of an image's relevance, in the images that have the concept."""
+        shares = (self.shares * (self.labels == concept)).sum(1)
         return float(np.median(shares[shares > 0]))
 
     def regions(self, maps: np.ndarray, concept: int, image: int) -> np.ndarray:

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fieldmarks.concepts.clustering import FAINT
 from fieldmarks.concepts.density import NOISE
 from fieldmarks.concepts.embedding import unit
 from fieldmarks.concepts.places import agreement
@@ -29,6 +28,7 @@ from fieldmarks.workflow.survey import class_of_output, summarise_classes
 SHARED = 2 / 3  # as common in the other class as this share of how common it is in its own
 SEARCHED_PHOTOS = 60
 USUAL = 0.6  # a concept that this share of a class's photos have
+FAINT = 0.5  # of its usual share of a photo's relevance
 RESEMBLING = 0.8  # a cosine
 SAME_REGION = 0.35
 # A concept with under a quarter of its counterpart's relevance, and next to none in all, is not kept.
@@ -108,21 +108,23 @@ def match_photo(study: Study, result: Findings, file: str) -> PhotoMatch:
     else:
         labels = result.found.match(traits_of([components.summary]))
     summary, missing = components.summary, {}
+    resembles = _resembling(result, summary)
     for number, concept in enumerate(result.found.concepts):
         if concept.prevalence >= USUAL and concept.share >= NEGLIGIBLE_SHARE:
             # A mark can be there, yet have fallen to a neighbouring concept or to none.
-            share = float(summary.shares[(labels == number) | _resembling(result, number, summary)].sum())
+            share = float(summary.shares[(labels == number) | resembles[number]].sum())
             if share < FAINT * result.found.usual_share(number):
                 missing[number] = share
     return PhotoMatch(components, [None if label == NOISE else label for label in labels.tolist()], missing)
 
 
-def _resembling(result: Findings, concept: int, photo: ImageSummary) -> np.ndarray:
-    """Which of a photo's components look like the concept to the middle of the network."""
-    descriptors = unit(result.run.stacked("descriptors").astype(np.float32))
-    mean, weights = descriptors.mean((0, 1)), result.found.shares * (result.found.labels == concept)
-    look = unit(np.tensordot(weights, descriptors - mean, 2))
-    return unit(unit(photo.descriptors.astype(np.float32)) - mean) @ look >= RESEMBLING
+def _resembling(result: Findings, photo: ImageSummary) -> np.ndarray:
+    """`[concepts, components]`: which of a photo's look like each concept to the middle of the network."""
+    found, descriptors = result.found, unit(result.run.stacked("descriptors").astype(np.float32))
+    mean = descriptors.mean((0, 1))
+    weights = found.shares * (found.labels == np.arange(len(found.concepts))[:, None, None])
+    looks = unit(np.tensordot(weights, descriptors - mean, 2))
+    return looks @ unit(unit(photo.descriptors.astype(np.float32)) - mean).T >= RESEMBLING
 
 
 def rival_selection(study: Study, selection: Selection, file: str, output: int) -> Selection:
