@@ -195,3 +195,15 @@ def test_a_read_only_server_starts_nothing(small, visit, photos):
                 user.page.locator("button p").all_inner_texts()
             )
     assert queue.all_jobs() == []
+
+
+def test_moved_annotations_stop_only_the_pages_that_need_them(demo, visit, tmp_path):
+    demo.annotate(copy := shutil.copy(demo.study.record.annotations, tmp_path / "masks.json"))
+    copy.unlink()
+    with dashboard() as (port, _):
+        user = visit(address(port, "classes", demo))
+        expect(user.tiles).to_have_count(6)
+        user.tiles.first.click()
+        user.sees("Concept 1")
+        user.clicks("Is it cheating?")
+        user.sees("There are no annotations at")

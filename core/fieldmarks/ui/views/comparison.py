@@ -96,7 +96,10 @@ def _contrast(study: Study, first: str, second: str, labels: dict[str, str]) -> 
     found = need(contrast, study, *selections, grouping, grouping)
     sides = [findings(study, selection, grouping) for selection in selections]
     names, notes = [labels[first], labels[second]], [class_notes(study, side) for side in sides]
-    top = next((entry for entry in found.concepts if not entry.shared), None)
+    major = [
+        entry for entry in found.concepts if not sides[entry.side].found.concepts[entry.concept].is_minor
+    ]
+    top = next((entry for entry in major if not entry.shared), None)
     tags = [shortcut_tags(study, side) for side in sides]
     _confused_photos(study, selections)
 
@@ -114,9 +117,6 @@ def _contrast(study: Study, first: str, second: str, labels: dict[str, str]) -> 
             tiles = need(thumbnails.concept_tiles, study, sides[entry.side], entry.concept, slice(4), target)
             gallery(tiles, key=f"side-{entry.side}-{entry.concept}", columns=4)
 
-    major = [
-        entry for entry in found.concepts if not sides[entry.side].found.concepts[entry.concept].is_minor
-    ]
     for shared in (False, True):
         for side, column in enumerate(st.columns(2, gap="medium")):
             own, other = names[side], names[1 - side]

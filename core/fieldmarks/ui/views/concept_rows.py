@@ -6,7 +6,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from fieldmarks.drawing import concept_colour
-from fieldmarks.errors import EditConflictError
+from fieldmarks.errors import EditConflictError, FieldmarksError
 from fieldmarks.statistics import percent
 from fieldmarks.ui import links, text, thumbnails
 from fieldmarks.ui.gallery import gallery
@@ -75,7 +75,10 @@ def no_concepts(result: Findings) -> None:
 
 def shortcut_tags(study: Study, result: Findings) -> dict[int, text.Html]:
     """For the concepts that are flagged, if the class has been tested."""
-    found = if_stored(shortcuts, study, result.run.selection, result.grouping, study.record.annotations)
+    try:
+        found = if_stored(shortcuts, study, result.run.selection, result.grouping, study.record.annotations)
+    except FieldmarksError:  # the annotations have moved, which only the pages that need them should report
+        return {}
     flagged = [evidence.concept for evidence in (found.ranking if found else ()) if evidence.flagged]
     return dict.fromkeys(flagged, text.tag("possible shortcut", "warning"))
 

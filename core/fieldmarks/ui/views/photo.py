@@ -42,7 +42,7 @@ def photo_explorer(study: Study, result: Findings, file: str, match: PhotoMatch)
     chosen = links.position("component", len(pixels))
     view, side = st.columns([1, 1.12], gap="medium")
     with side:
-        _predictions(study, result, match)
+        _predictions(study, result, file, match)
         text.say(
             text.bold("Its "),
             text.term("component", "components"),
@@ -116,12 +116,13 @@ def _hover(match: PhotoMatch, notes: ClassNotes, numbers: list[int]) -> go.Scatt
     )
 
 
-def _predictions(study: Study, result: Findings, match: PhotoMatch) -> None:
+def _predictions(study: Study, result: Findings, file: str, match: PhotoMatch) -> None:
     summary, target, names = match.components.summary, result.run.selection.target, study.record.outputs.names
     shown = dict(summary.predictions[:3]) | {target: summary.probability}
+    mismatch = "another class" if file.startswith(UPLOADED) else "misclassified"  # an upload has no label
     text.say(
         text.bold("The model predicts "),
-        "" if summary.predictions[0][0] == target else text.tag("misclassified", "warning"),
+        "" if summary.predictions[0][0] == target else text.tag(mismatch, "warning"),
     )
     text.bars(
         (names[output], share, f"{share:.1%}", charts.ACCENT if output == target else charts.MUTED)
