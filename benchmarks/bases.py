@@ -9,7 +9,7 @@ import time
 import numpy as np
 
 import fieldmarks
-from fieldmarks.workflow.session import Progress
+from fieldmarks.tasks.session import Progress
 
 SEEDS = (0, 1, 2)
 

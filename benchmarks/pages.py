@@ -14,7 +14,7 @@ from playwright.sync_api import Browser
 
 import fieldmarks
 from fieldmarks.concepts.clustering import find_concepts
-from fieldmarks.concepts.embedding import Traits
+from fieldmarks.concepts.embedding import Profiles
 from fieldmarks.concepts.recipe import Grouping
 from measuring import empty_folders, peak_memory, table, timed
 from support.servers import dashboard
@@ -115,10 +115,12 @@ def _cached_work(study: fieldmarks.OpenStudy) -> Iterator[tuple[str, str]]:
         f"{timed(partial(study.discover, LABEL, limit=PHOTOS, min_size=8))[0]:.2f} s",
     )
     random, run = np.random.default_rng(0), found.result.run
-    *traits, shares, sketches = (
-        np.concatenate([run.stacked(name)] * 10) for name in (*Traits._fields, "shares", "sketches")
+    *profiles, shares, sketches = (
+        np.concatenate([run.stacked(name)] * 10) for name in (*Profiles._fields, "shares", "sketches")
     )
-    jittered = Traits(*(array * random.normal(1, 0.1, array.shape).astype(array.dtype) for array in traits))
+    jittered = Profiles(
+        *(array * random.normal(1, 0.1, array.shape).astype(array.dtype) for array in profiles)
+    )
     yield (
         "Re-clustering 600 (ten noisy copies)",
         f"{timed(partial(find_concepts, jittered, shares, sketches, Grouping()))[0]:.2f} s",

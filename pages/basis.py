@@ -2,12 +2,12 @@
 
 import streamlit as st
 
+from fieldmarks.analyses.bases.labelling import label_bases
 from fieldmarks.ui import links, text
 from fieldmarks.ui.context import class_heading, current_study
 from fieldmarks.ui.views import bases, detectors
-from fieldmarks.ui.views.class_settings import class_findings
+from fieldmarks.ui.views.class_run import class_concepts
 from fieldmarks.ui.waiting import wait
-from fieldmarks.workflow.bases.labelling import label_bases
 
 VIEWS = {"detectors": "Detectors", "class": "Behind a class", "quality": "Quality", "learn": "Learn another"}
 
@@ -37,7 +37,7 @@ elif basis := detectors.browser(study):
     if (detector := links.position("detector", basis.bases.detectors)) is not None:
         detectors.detector_detail(basis, detector)
     elif view == "class":
-        detectors.behind_class(basis, class_findings(study, *class_heading(study, level=2)))
+        detectors.behind_class(basis, class_concepts(study, *class_heading(study, level=2)))
     elif view == "quality":
         bases.quality(study, basis.bases, basis.which, basis.labelling)
     else:

@@ -2,14 +2,14 @@
 
 import streamlit as st
 
+from fieldmarks.analyses.comparing import match_photo
 from fieldmarks.ui.context import class_labels, current_label, current_selection, current_study
 from fieldmarks.ui.views import detectors, photo
-from fieldmarks.ui.views.class_settings import class_findings
+from fieldmarks.ui.views.class_run import class_concepts
 from fieldmarks.ui.waiting import need
-from fieldmarks.workflow.comparing import match_photo
 
 study = current_study()
-result = class_findings(study, *current_selection(study, current_label(study, class_labels(study))))
+result = class_concepts(study, *current_selection(study, current_label(study, class_labels(study))))
 file = st.query_params.get("file") or result.run.files[0]
 photo.photo_heading(result, file)
 match = need(match_photo, study, result, file)

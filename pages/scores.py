@@ -5,7 +5,7 @@ import streamlit as st
 from fieldmarks.ui import links, text
 from fieldmarks.ui.context import class_heading, current_study
 from fieldmarks.ui.views import annotations, scores
-from fieldmarks.ui.views.class_settings import class_findings
+from fieldmarks.ui.views.class_run import class_concepts
 
 SCORED = {"matrix": scores.matrix_view, "features": scores.features_view, "methods": scores.methods_view}
 TITLES = {"matrix": "Concepts and features", "features": "Feature coverage", "methods": "Other methods"}
@@ -31,4 +31,4 @@ elif view == "annotations":
         annotations.annotation_form(study)
     annotations.mask_preview(study, selection, source)
 else:
-    SCORED[view](study, class_findings(study, selection, grouping), source)
+    SCORED[view](study, class_concepts(study, selection, grouping), source)

@@ -6,6 +6,7 @@ import pytest
 
 import fieldmarks
 from support.small import open_small, write_small
+from support.swatches import write_swatches
 
 
 def use_folders(patch: pytest.MonkeyPatch, root: Path) -> None:
@@ -82,3 +83,8 @@ def demo(explored_demo, own_folders, monkeypatch) -> fieldmarks.OpenStudy:
     shutil.rmtree(explored_demo / "home" / "studies")
     shutil.rmtree(explored_demo / "cache" / "jobs", ignore_errors=True)
     return fieldmarks.open_demo()
+
+
+@pytest.fixture
+def swatches(tmp_path) -> Path:
+    return write_swatches(tmp_path / "swatches")

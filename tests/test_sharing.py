@@ -3,8 +3,8 @@
 import pytest
 
 from fieldmarks import FieldmarksError, read_annotations
+from fieldmarks.analyses.photos import picture
 from fieldmarks.sharing import SERVING, OutOfBoundsError
-from fieldmarks.workflow.photos import picture
 from support.small import FIRST, QUICK, SECOND, open_small
 
 

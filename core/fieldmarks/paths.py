@@ -1,6 +1,7 @@
 """Where Fieldmarks keeps things."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -18,13 +19,20 @@ def cache_folder() -> Path:
         if _CHECKOUT
         else platformdirs.user_cache_path("fieldmarks", appauthor=False, opinion=True)
     )
-    return Path(os.environ.get("FIELDMARKS_CACHE") or default).expanduser().resolve()
+    return _private(Path(os.environ.get("FIELDMARKS_CACHE") or default).expanduser().resolve())
 
 
 def home_folder() -> Path:
     """What users made: studies, names, notes, outlines and bases."""
     default = platformdirs.user_data_path("fieldmarks", appauthor=False) / "data"
-    return Path(os.environ.get("FIELDMARKS_HOME") or default).expanduser().resolve()
+    return _private(Path(os.environ.get("FIELDMARKS_HOME") or default).expanduser().resolve())
+
+
+def _private(folder: Path) -> Path:
+    """Create it for its owner alone, as it will hold copies of their photos."""
+    with suppress(OSError):  # whoever writes to it will name the cause
+        folder.mkdir(mode=0o700, parents=True)
+    return folder
 
 
 def app_script() -> Path:

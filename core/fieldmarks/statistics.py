@@ -1,5 +1,6 @@
 """Means with bootstrap intervals."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,10 +40,9 @@ def least_share(share: float, count: int) -> float:
     return float((share + width / 2 - np.sqrt(width * share * (1 - share) + width**2 / 4)) / (1 + width))
 
 
-def log_odds(probabilities: np.ndarray, target: int) -> np.ndarray:
-    """Of one column of `[n, outputs]`. It keeps its precision where the probability rounds to 1."""
-    others = np.delete(probabilities, target, 1).sum(1)
-    return np.log(probabilities[:, target].clip(min=1e-30)) - np.log(others.clip(min=1e-30))
+def sign_test(wins: int, trials: int) -> float:
+    """The chance of at least this many wins from a fair coin."""
+    return sum(math.comb(trials, count) for count in range(wins, trials + 1)) / 2**trials
 
 
 def percent(share: float) -> str:

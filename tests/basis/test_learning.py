@@ -1,3 +1,4 @@
+import math
 from dataclasses import astuple, replace
 
 import pytest
@@ -6,6 +7,7 @@ import torch
 from scipy.optimize import linear_sum_assignment
 
 from fieldmarks.basis.firing import measure_usage
+from fieldmarks.basis.influence import remove_detectors
 from fieldmarks.basis.learning import Trainer
 from fieldmarks.basis.settings import BasisSettings
 from fieldmarks.errors import FieldmarksError
@@ -90,18 +92,41 @@ def test_reports_each_loss_and_their_weighted_total():
     assert total == pytest.approx(sum(w * term for w, term in zip(weights, terms, strict=True)), rel=1e-4)
 
 
+def entropy_without_concepts(basis, activations, head):
+    bare = remove_detectors(basis, activations, range(len(basis)))
+    return float(torch.distributions.Categorical(logits=head(bare).detach()).entropy().mean())
+
+
+def convolutional_head(confidence):
+    head = torch.nn.Sequential(torch.nn.ReLU(inplace=True), torch.nn.Conv2d(16, 5, 7), torch.nn.Flatten())
+    head[1].weight.data *= confidence
+    return head
+
+
 def test_the_classifier_loss_passes_through_a_convolutional_head():
     activations, _, _ = planted()
     activations[:, 3] = 0  # a dead channel
-    head = torch.nn.Sequential(torch.nn.ReLU(inplace=True), torch.nn.Conv2d(16, 5, 7), torch.nn.Flatten())
-    before = activations.clone()
+    head, before = convolutional_head(confidence=30), activations.clone()
     with torch.no_grad():
-        guided = learn_basis([activations], replace(SHORT, classifier=2.0), head=head)
+        guided = learn_basis([activations], SHORT, head=head)
     plain = learn_basis([activations], SHORT.without_classifier_loss())
     assert guided.thresholds.isfinite().all()
     assert not torch.allclose(guided.directions, plain.directions, atol=1e-3)
+    assert entropy_without_concepts(guided, activations, head) > entropy_without_concepts(
+        plain, activations, head
+    )
     assert activations.equal(before)
     assert all(parameter.grad is None for parameter in head.parameters())
+
+
+def test_the_classifier_loss_has_nothing_to_gain_from_an_untrained_head():
+    """It raises the entropy of the predictions, which here is at its ceiling from the start."""
+    activations, _, _ = planted()
+    activations[:, 3] = 0
+    head = convolutional_head(confidence=1)
+    plain = learn_basis([activations], SHORT.without_classifier_loss())
+    assert entropy_without_concepts(plain, activations, head) > 0.99 * math.log(5)
+    assert 0 < (learn_basis([activations], SHORT, head=head).directions - plain.directions).abs().max() < 0.01
 
 
 def test_refuses_what_it_cannot_learn_from():

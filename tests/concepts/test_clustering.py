@@ -6,7 +6,7 @@ from sklearn.metrics import adjusted_rand_score
 from fieldmarks.concepts import clustering
 from fieldmarks.concepts.clustering import find_concepts
 from fieldmarks.concepts.density import NOISE, Density
-from fieldmarks.concepts.embedding import Traits
+from fieldmarks.concepts.embedding import Profiles
 from fieldmarks.concepts.recipe import Grouping
 
 
@@ -33,7 +33,7 @@ def planted(images, seed=0):
         looks.random((4, n))[parts] + 0.03 * random.normal(size=(images, 4, n)) for n in (30, 16)
     )
     return parts, (
-        Traits(similarities, descriptors, np.ones((images, 30))),
+        Profiles(similarities, descriptors, np.ones((images, 30))),
         np.array([0.4, 0.3, 0.2, 0.1])[parts],
         (255 * np.eye(4, dtype=np.uint8))[parts].reshape(images, 4, 2, 2),
     )
@@ -45,10 +45,12 @@ def test_planted_concepts_are_found_ranked_and_matched():
     assert (found.labels == parts).mean() > 0.95 and len(found.concepts) == 4
     assert all(concept.stability > 0.9 and concept.prevalence > 0.9 for concept in found.concepts)
     assert [concept.share for concept in found.concepts] == pytest.approx([0.4, 0.3, 0.2, 0.1], abs=0.03)
-    new_parts, (traits, *_) = planted(1, seed=5)
-    assert found.match(traits).tolist() == new_parts[0].tolist()
+    new_parts, (profiles, *_) = planted(1, seed=5)
+    assert found.match(profiles).tolist() == new_parts[0].tolist()
     strange = np.random.default_rng(1)
-    unlike = traits._replace(similarities=strange.random((1, 4, 30)), descriptors=strange.random((1, 4, 16)))
+    unlike = profiles._replace(
+        similarities=strange.random((1, 4, 30)), descriptors=strange.random((1, 4, 16))
+    )
     assert (found.match(unlike) == NOISE).all()
 
 

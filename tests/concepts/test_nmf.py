@@ -3,10 +3,10 @@ import pytest
 import torch
 from sklearn.decomposition import NMF
 
+from fieldmarks.analyses.discovery import image_maps
 from fieldmarks.concepts.components import find_components, scale_maps
 from fieldmarks.concepts.nmf import factorise
 from fieldmarks.concepts.recipe import RECIPES, Recipe
-from fieldmarks.workflow.discovery import image_maps
 
 
 def blobs(centres, side=64):

@@ -7,7 +7,8 @@ import torchvision
 import fieldmarks
 from fieldmarks.devices import choose_device
 from fieldmarks.relevance import explanation
-from fieldmarks.storage.store import Store
+from fieldmarks.study.model import classifier_of
+from fieldmarks.tasks.store import Store
 from support.networks import with_statistics
 from support.small import FIRST, QUICK, open_small
 
@@ -44,6 +45,6 @@ def test_a_class_gives_the_cpus_concepts_every_time(photos):
 
 
 def test_the_check_the_evidence_and_a_basis(small):
-    assert next(small.study.network.parameters()).device == DEVICE and small.check().verdict == "ok"
+    assert classifier_of(small.study).device == DEVICE and small.check().verdict == "ok"
     assert any(evidence.removal.matters for evidence in small.discover(FIRST, **QUICK).shortcuts())
     assert small.learn_bases(settings=fieldmarks.BasisSettings(max_epochs=3)).detectors().explained > 0.5

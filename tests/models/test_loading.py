@@ -8,8 +8,7 @@ import torchvision
 from safetensors.torch import save_file
 
 from fieldmarks.errors import FieldmarksError
-from fieldmarks.images import Preprocessing
-from fieldmarks.models.loading import load_module, prepare_classifier, with_architecture, with_model_channels
+from fieldmarks.models.loading import load_module
 from fieldmarks.models.spec import ModelSpec
 from support.networks import with_statistics
 
@@ -55,7 +54,7 @@ def trained():
 
 
 def loaded(path, architecture=""):
-    return load_module(with_architecture(ModelSpec(architecture, str(path))))[0]
+    return load_module(ModelSpec(architecture, str(path))).module.eval()
 
 
 @pytest.mark.parametrize("way", [*WAYS, "safetensors"])
@@ -72,9 +71,11 @@ def test_one_logit_becomes_two_classes_and_one_channel_grey_photos(trained, tmp_
     module = copy.deepcopy(trained)
     module.fc, module.conv1 = torch.nn.Linear(512, 1), torch.nn.Conv2d(1, 64, 7, 2, 3, bias=False)
     torch.save(module.state_dict(), path := tmp_path / "binary.pt")
-    again = loaded(path)
-    network = prepare_classifier(again, with_model_channels(Preprocessing(size=64), again))
-    torch.testing.assert_close(network(IMAGES[:, :1]).softmax(1)[:, 1], module(IMAGES[:, :1]).sigmoid()[:, 0])
+    again = load_module(ModelSpec("", str(path)))
+    classifier = again.classifier(again.preprocessing({"size": 64}), device="cpu", classes=None)
+    torch.testing.assert_close(
+        classifier.probabilities(IMAGES[:, :1])[:, 1], module(IMAGES[:, :1]).sigmoid()[:, 0]
+    )
 
 
 def test_an_unmatched_key_is_named(trained, tmp_path):

@@ -47,16 +47,14 @@ def test_a_final_softmax_is_dropped():
     )
 
 
-def test_the_fingerprint_follows_weights_and_steps():
-    class Scaled(Residual):
+def test_what_the_logits_do_not_need_has_no_say():
+    class Several(Residual):
         def forward(self, x):
-            return super().forward(x * 2)
+            return x.cumsum(2).mean((2, 3)), (logits := super().forward(x)), logits.argmax(1)
 
-    prints = [
-        prepare(seeded(kind, seed), IMAGE.shape).fingerprint
-        for kind, seed in [(Residual, 0)] * 2 + [(Residual, 1), (Scaled, 0)]
-    ]
-    assert prints[0] == prints[1] and len(set(prints)) == 3
+    neurons = [("branch", 0)]
+    expected = fieldmarks.conditional_maps(seeded(Residual), IMAGE, 1, neurons)
+    assert fieldmarks.conditional_maps(seeded(Several), IMAGE, 1, neurons, output=1).equal(expected)
 
 
 @pytest.mark.parametrize(
@@ -76,6 +74,11 @@ def test_a_directions_relevance_lies_where_it_fires():
     image = torch.zeros(3, 12, 12)
     image[:, 2, 9], image[:, 9, 2] = 1, 0.1
     heat = direction_heatmap(
-        prepare(module, image.shape), image, "1", torch.tensor([1.0, 0]), torch.tensor(1.0), rules="same-sign"
+        prepare(module, image.shape),
+        image,
+        module[:2](image).detach(),
+        torch.tensor([1.0, 0]),
+        torch.tensor(1.0),
+        rules="same-sign",
     )
     assert heat[:5, 7:].sum() == pytest.approx(heat.sum()) and heat.sum() > 0

@@ -11,12 +11,12 @@ import pytest
 
 import fieldmarks
 from fieldmarks import BasisSettings, FieldmarksError
+from fieldmarks.analyses.photos import picture
 from fieldmarks.cli import main
 from fieldmarks.demo import SHORTCUT_SPECIES
 from fieldmarks.reports.html import reproducing_command
-from fieldmarks.storage.store import Store
 from fieldmarks.tables import write_csv
-from fieldmarks.workflow.photos import picture
+from fieldmarks.tasks.store import Store
 from support.small import FIRST, NAMES, QUICK
 
 
@@ -30,7 +30,7 @@ def test_the_report_is_self_contained_and_keeps_names_as_text(demo, tmp_path):
     assert all(address.startswith("data:") for address in re.findall(r'(?:src|href)="([^"]*)', page))
     assert all(
         part in page
-        for part in ("Possible shortcut", "watermark", "can be trusted", "fieldmarks report --demo")
+        for part in ("was marked as spurious", "watermark", "passed their tests", "fieldmarks report --demo")
     )
     assert path.stat().st_size < 10e6
     assert (
@@ -91,3 +91,17 @@ def test_an_import_names_no_code_and_writes_only_its_own_folder(small, tmp_path,
     path.write_bytes(b"no zip")
     with pytest.raises(FieldmarksError, match="not an exported study"):
         fieldmarks.import_study(path)
+
+
+def test_a_report_opens_with_the_users_verdict_and_clears_nothing(small, tmp_path):
+    def opening():
+        found.report(path := tmp_path / "report.html")
+        return path.read_text().partition("</h1>")[2].partition("<h2>")[0]
+
+    found = small.discover(FIRST, **QUICK)
+    assert not any(evidence.flagged for evidence in found.shortcuts())
+    assert "cannot clear the model" in opening() and "No concept" not in opening()
+    found.note(1, name="stamp", verdict="spurious")
+    assert opening().index("<b>stamp</b> was marked as spurious") < opening().index("cannot clear the model")
+    found = small.discover(FIRST, eps=0.001, **QUICK)
+    assert "<b>stamp</b> was marked as spurious, under other settings" in opening()

@@ -34,7 +34,7 @@ def listens(port: int) -> bool:
 
 @contextmanager
 def dashboard(
-    *options: str, port: int | None = None, command=None, cwd=None, **environment: str
+    *options: str, port: int | None = None, command=None, cwd=None, log=subprocess.DEVNULL, **environment: str
 ) -> Iterator[tuple[int, subprocess.Popen]]:
     port = port or free_port()
     environment = {
@@ -47,7 +47,7 @@ def dashboard(
         command or [sys.executable, "-m", "fieldmarks", *options],
         env=environment,
         cwd=cwd,
-        stdout=subprocess.DEVNULL,
+        stdout=log,
     ) as server:
         try:
             until(lambda: server.poll() is not None or listens(port))

@@ -3,7 +3,9 @@
 import os
 import re
 import shutil
+import socket
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,6 +15,7 @@ from pathlib import Path
 import pytest
 from starlette.requests import HTTPConnection as Connection
 
+from fieldmarks.ui import peers
 from fieldmarks.ui.access import is_local
 from support import oidc
 from support.servers import dashboard, free_port, listens, until
@@ -80,6 +83,42 @@ def test_local_use_comes_from_loopback_and_not_from_a_silent_proxy(client, versi
     assert is_local(Connection(scope)) == local
 
 
+def as_another_account(work):
+    """Sockets belong to the account that a process has when it makes them."""
+    if sys.platform != "linux" or os.geteuid() != 0:
+        pytest.skip("only root can act as another account")
+    os.seteuid(65534)
+    try:
+        return work()
+    finally:
+        os.seteuid(0)
+
+
+def test_another_account_on_this_machine_needs_the_printed_link(tmp_path):
+    with (log := tmp_path / "log").open("w") as file, dashboard(log=file) as (port, _):
+        assert ask(port, "/").status == 200 and ask(port, "/").getheader("Set-Cookie") is None
+        token = until(lambda: re.search(rf"localhost:{port}/\?token=(\S+)", log.read_text()))[1]
+        assert as_another_account(lambda: refused(port, {}) and ask(port, "/?token=guess").status == 403)
+        response = as_another_account(lambda: ask(port, f"/concepts?study=1&token={token}"))
+        assert response.getheader("Location") == "/concepts?study=1"
+        cookie = {"Cookie": response.getheader("Set-Cookie").partition(";")[0]}
+        assert as_another_account(lambda: ask(port, "/_stcore/stream", cookie | UPGRADE).status) == 101
+        assert as_another_account(lambda: refused(port, cookie | {"Origin": "http://localhost:1"}))
+
+
+@pytest.mark.parametrize("is_own", [peers.is_own_account, peers._among_own_processes])
+def test_a_connection_is_the_owners_only_while_it_is_open(is_own):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        with socket.create_connection(server.getsockname()) as client:
+            ends = (client.getsockname(), server.getsockname())
+            assert is_own(*ends)
+        assert not is_own(*ends)
+
+
+def test_the_store_and_the_data_are_private(small, own_folders):
+    assert {(own_folders / name).stat().st_mode & 0o077 for name in ("home", "cache")} == {0}
+
+
 def test_opening_to_all_is_explicit():
     with dashboard("--open-to-all") as (port, _):
         assert ask(port, "/", {"Host": "lab.example"}).status == 200
@@ -87,7 +126,7 @@ def test_opening_to_all_is_explicit():
 
 def test_a_password_covers_everything_and_wrong_ones_are_slowed():
     with dashboard(FIELDMARKS_PASSWORD="secret") as (port, _):
-        assert refused(port, {}) and refused(port, {"Cookie": "fieldmarks_access=99999999999.00"})
+        assert refused(port, {}) and refused(port, {"Cookie": f"fieldmarks_access_{port}=in.99999999999.00"})
         started = time.monotonic()
         with ThreadPoolExecutor(3) as pool:
             assert {

@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 
 import fieldmarks
 from fieldmarks import demo as demo_files
-from fieldmarks.jobs import queue
 from fieldmarks.paths import app_script
+from fieldmarks.tasks import queue
 from support.servers import dashboard, until
 from support.small import FIRST, NAMES, QUICK, write_small
 
@@ -43,7 +43,7 @@ def test_the_main_path_on_a_fresh_machine(visit):
         user.clicks_point(-1)
         user.sees("The model predicts")
         user.clicks("Classes")
-        user.sees("can be trusted")
+        user.sees("right in 40 photos")
         expect(user.tiles).to_have_count(6)
         user.settles()
 

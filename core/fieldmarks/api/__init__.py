@@ -7,7 +7,7 @@ from fieldmarks.api.maps import conditional_maps
 from fieldmarks.api.studies import OpenStudy, check_model, import_study, open_demo, open_study
 from fieldmarks.basis.settings import BasisSettings
 from fieldmarks.errors import FieldmarksError, UnsupportedModelError
-from fieldmarks.workflow.parallel import workers
+from fieldmarks.tasks.parallel import workers
 
 __all__ = [
     "BasisSettings",

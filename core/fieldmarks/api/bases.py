@@ -2,15 +2,16 @@
 
 from pathlib import Path
 
+from fieldmarks.analyses.bases import exploring
+from fieldmarks.analyses.bases.labelling import Labelling, label_bases
 from fieldmarks.api.concepts import ClassConcepts
+from fieldmarks.api.current import current
 from fieldmarks.basis.settings import Kind
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.storage.files import write_atomically
-from fieldmarks.workflow.bases import exploring
-from fieldmarks.workflow.bases.labelling import Labelling, label_bases
-from fieldmarks.workflow.bases.library import Bases, BasisId, export_basis, find_bases, name_detector
-from fieldmarks.workflow.features import require_annotations
-from fieldmarks.workflow.study import Study
+from fieldmarks.study.annotations import require_annotations
+from fieldmarks.study.bases import Bases, BasisId, export_basis, find_bases, name_detector
+from fieldmarks.study.study import Study
 
 
 class ConceptBases:
@@ -22,18 +23,22 @@ class ConceptBases:
     def __repr__(self) -> str:
         return f"<ConceptBases of {self.bases.layer}: {', '.join(self.bases.kinds)}>"
 
+    @current
     def labelling(self) -> Labelling:
         """Each basis's labels, S1, S2 and S3, IoU matrix and counts per category."""
         return label_bases(self.study, self.bases.id, require_annotations(self.study))
 
+    @current
     def detectors(self, kind: Kind | None = None) -> exploring.Detectors:
         """Each detector's top photos and regions, the dead ones, and the share of patches explained."""
         return exploring.detectors(self.study, self._id(kind))
 
+    @current
     def effect(self, detector: int, kind: Kind | None = None) -> exploring.DetectorEffect:
         """The classes that it pushes up and down, predictions without it, and its pixel-level relevance."""
         return exploring.detector_effect(self.study, self._id(kind), detector)
 
+    @current
     def explain(
         self, files: list[str], target: str | int, kind: Kind | None = None
     ) -> list[tuple[int, float]]:
@@ -43,9 +48,10 @@ class ConceptBases:
             self.bases.detectors
         )
 
+    @current
     def match(self, concepts: ClassConcepts, kind: Kind | None = None) -> list[list[tuple[int, float]]]:
         """For each concept, the five detectors that fire most in its places, with their soft IoU."""
-        result = concepts.result
+        result = concepts.unchanged()
         overlap = exploring.concept_detectors(
             self.study, self._id(kind), result.run.selection, result.grouping
         )

@@ -5,6 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from fieldmarks.analyses import comparing, notes, scoring
+from fieldmarks.analyses.concepts import GroupedRun, grouped_run
+from fieldmarks.analyses.discovery import component_run, image_components
+from fieldmarks.analyses.notes import ClassNotes
+from fieldmarks.analyses.removal import Removal
+from fieldmarks.analyses.selection import Selection
+from fieldmarks.analyses.shortcuts import Evidence, Shortcuts, affected_rows, shortcuts
+from fieldmarks.api.current import current
 from fieldmarks.concepts.clustering import Concept
 from fieldmarks.concepts.recipe import grouping_for
 from fieldmarks.errors import FieldmarksError
@@ -13,24 +21,35 @@ from fieldmarks.reports.html import render_report, report_parts
 from fieldmarks.scores.matrix import Matrix
 from fieldmarks.scores.protocol import Score
 from fieldmarks.storage.files import write_atomically
-from fieldmarks.workflow import comparing, evidence, notes, scoring
-from fieldmarks.workflow.concepts import Findings, findings
-from fieldmarks.workflow.discovery import image_components
-from fieldmarks.workflow.features import require_annotations
-from fieldmarks.workflow.notes import ClassNotes, Verdict
-from fieldmarks.workflow.photos import add_photo
-from fieldmarks.workflow.study import Study
+from fieldmarks.study.annotations import require_annotations
+from fieldmarks.study.notes import Verdict
+from fieldmarks.study.photos import add_photo
+from fieldmarks.study.study import Study
 
 
 class ClassConcepts:
     """Concepts are numbered from 0, largest share of the relevance first. Calls take one or its number."""
 
-    def __init__(self, study: Study, result: Findings) -> None:
+    def __init__(self, study: Study, result: GroupedRun) -> None:
         self.study, self.result = study, result
-        self._selection = result.run.selection
+
+    @property
+    def _selection(self) -> Selection:
+        return self.unchanged().run.selection
+
+    def unchanged(self) -> GroupedRun:
+        """`result`, unless an answer would now be about other concepts than these."""
+        run = self.result.run
+        if component_run.key(self.study, run.selection) != run.key:
+            raise FieldmarksError(
+                f"The photos of {run.selection.label}, or the model, have changed since these concepts were "
+                "found. Call `discover` again."
+            )
+        return self.result
 
     def __repr__(self) -> str:
-        return f"<ClassConcepts {self._selection.label!r}: {len(self.concepts)} in {len(self.files)} photos>"
+        label = self.result.run.selection.label
+        return f"<ClassConcepts {label!r}: {len(self.concepts)} in {len(self.files)} photos>"
 
     @property
     def concepts(self) -> list[Concept]:
@@ -45,6 +64,7 @@ class ClassConcepts:
         """`[files, components]`: each component's concept, or -1."""
         return self.result.found.labels
 
+    @current
     def components(self, file: str) -> np.ndarray:
         """uint8 `[components, H, W]` for a photo of the study, each scaled to its own peak."""
         return image_components(self.study, self._selection, file).pixels
@@ -53,9 +73,10 @@ class ClassConcepts:
         """The content of `concepts.json`."""
         return describe(self.study, self.result)
 
+    @current
     def export(self, folder: str | Path) -> None:
         """Write `maps.npy` and `concepts.json`."""
-        write_arrays(self.study, self.result, Path(folder))
+        write_arrays(self.study, self.unchanged(), Path(folder))
 
     def score(self) -> Score:
         """How well the components cover the annotated features, by the paper's protocol."""
@@ -65,28 +86,31 @@ class ClassConcepts:
         """Which concept sits on which annotated feature."""
         return self._scores().matrix(self.result.run, self.result.found)
 
+    @current
     def compare_methods(self, *, cams: bool = True) -> dict[str, scoring.MethodScore]:
         """The components beside CRP's maps and, with `cams`, four CAM methods."""
         arguments = (self.study, self._selection, require_annotations(self.study))
         return scoring.compare_methods(*arguments) if cams else scoring.score_maps(*arguments).methods
 
+    @current
     def sweep(self) -> dict[str, dict[int, Score]]:
         """Scores by the number of `components`, and by the number of `neurons`."""
-        return scoring.sweep(self.study, self._selection, require_annotations(self.study))
+        return scoring.sweep(self.study, self._selection, require_annotations(self.study)).scores
 
-    def shortcuts(self) -> list[evidence.Evidence]:
+    def shortcuts(self) -> list[Evidence]:
         """Every concept with the evidence for its being a shortcut, the likeliest first."""
         return self._evidence().ranking
 
-    def removal(self, concept: Concept | int) -> evidence.Removal:
+    def removal(self, concept: Concept | int) -> Removal:
         """Does it matter? What removing it does to the class, beside a control of equal area."""
         return self._evidence().of(self._checked(concept)).removal
 
     def affected(self, concept: Concept | int) -> list[dict[str, object]]:
         """A row for each photo that has the concept, in this class and in others."""
         number = self._checked(concept)
-        return evidence.affected_rows(self.result, self._evidence().of(number), self.notes().name(number))
+        return affected_rows(self.result, self._evidence().of(number), self.notes().name(number))
 
+    @current
     def contrast(self, other: "ClassConcepts") -> comparing.Contrast:
         """What tells this class (side 0) from another of the same study (side 1)."""
         if other.study.id != self.study.id:
@@ -94,16 +118,20 @@ class ClassConcepts:
                 "Both classes must come from one study. To compare two models, use `changes`."
             )
         groupings = (self.result.grouping, other.result.grouping)
-        return comparing.contrast(self.study, self._selection, other._selection, *groupings)
+        return comparing.contrast(
+            self.study, self._selection, ClassConcepts(self.study, other.result)._selection, *groupings
+        )
 
     def changes(self, later: "ClassConcepts") -> comparing.Change:
         """The concepts that another model, on the same photos, has kept, lost and gained."""
         return comparing.concept_change(self.result, later.result)
 
+    @current
     def explain(self, photo: str | Path) -> comparing.PhotoMatch:
         """A photo's components among these concepts. It is a file of the study, or the path of a new one."""
-        return comparing.match_photo(self.study, self.result, self._file(photo))
+        return comparing.match_photo(self.study, self.unchanged(), self._file(photo))
 
+    @current
     def explain_prediction(self, photo: str | Path) -> tuple[comparing.PhotoMatch, comparing.PhotoMatch]:
         """Why it was misclassified: `explain` for this class, and for the class that the model predicts."""
         file, own = self._file(photo), self.explain(photo)
@@ -111,7 +139,7 @@ class ClassConcepts:
             self.study, self._selection, file, own.components.summary.predictions[0][0]
         )
         return own, comparing.match_photo(
-            self.study, findings(self.study, rival, grouping_for(rival.recipe)), file
+            self.study, grouped_run(self.study, rival, grouping_for(rival.recipe)), file
         )
 
     def notes(self) -> ClassNotes:
@@ -134,18 +162,19 @@ class ClassConcepts:
         verdict = verdict or (old.verdict if old else None)
         notes.save_note(self.study, self.result, number, name=name, verdict=verdict, text=text, replaces=old)
 
+    @current
     def report(self, path: str | Path) -> None:
         """Write one self-contained HTML file."""
         parts = report_parts(self.study, self._selection, self.result.grouping, self.study.record.annotations)
         write_atomically(Path(path), render_report(self.study, self.result, parts).encode())
 
+    @current
     def _scores(self) -> scoring.ComponentScores:
         return scoring.score_components(self.study, self._selection, require_annotations(self.study))
 
-    def _evidence(self) -> evidence.Shortcuts:
-        return evidence.shortcuts(
-            self.study, self._selection, self.result.grouping, self.study.record.annotations
-        )
+    @current
+    def _evidence(self) -> Shortcuts:
+        return shortcuts(self.study, self._selection, self.result.grouping, self.study.record.annotations)
 
     def _checked(self, concept: Concept | int) -> int:
         if isinstance(concept, Concept) and concept in self.concepts:

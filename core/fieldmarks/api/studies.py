@@ -1,29 +1,37 @@
 """Opening a study, and what can be asked of it as a whole."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fieldmarks.analyses.bases.importing import import_basis
+from fieldmarks.analyses.bases.streams import basis_layers
+from fieldmarks.analyses.bases.training import learn_bases, search_bases
+from fieldmarks.analyses.checking.model import check_study, check_without_photos
+from fieldmarks.analyses.checking.results import ModelCheck, refusal
+from fieldmarks.analyses.classes import ClassSummary, summarise_classes
+from fieldmarks.analyses.concepts import grouped_run
+from fieldmarks.analyses.predictions import predict_sample
+from fieldmarks.analyses.selection import select
 from fieldmarks.api.bases import ConceptBases
 from fieldmarks.api.concepts import ClassConcepts
+from fieldmarks.api.current import current
 from fieldmarks.basis.settings import BasisSettings
 from fieldmarks.class_names import class_names_in, read_class_names
 from fieldmarks.concepts.recipe import named_recipe
 from fieldmarks.errors import FieldmarksError, UnsupportedModelError
+from fieldmarks.exports import archive
 from fieldmarks.images import Preprocessing
 from fieldmarks.models.spec import is_factory
-from fieldmarks.reports import bundle
 from fieldmarks.storage.files import replacing
-from fieldmarks.workflow import checking, opening
-from fieldmarks.workflow.bases.library import BasisPlan, import_basis
-from fieldmarks.workflow.bases.streams import basis_layers
-from fieldmarks.workflow.bases.training import learn_bases, search_bases
-from fieldmarks.workflow.concepts import findings
-from fieldmarks.workflow.discovery import select
-from fieldmarks.workflow.features import choose_annotations
-from fieldmarks.workflow.session import Progress, Session
-from fieldmarks.workflow.study import Study
-from fieldmarks.workflow.survey import ClassSummary, summarise_classes, survey
+from fieldmarks.study import demo, opening
+from fieldmarks.study.annotations import choose_annotations
+from fieldmarks.study.bases import BasisPlan
+from fieldmarks.study.locations import absolute
+from fieldmarks.study.study import Study
+from fieldmarks.tasks.session import Progress, Session
+from fieldmarks.tasks.task import settled
 
 if TYPE_CHECKING:
     from torch import nn
@@ -42,28 +50,36 @@ class OpenStudy:
         return f"<OpenStudy {self.study.record.title!r}>"
 
     @property
+    @current
     def labels(self) -> list[str]:
         """The classes of the images; for unlabelled ones, the outputs that the model predicts."""
         return list(self.study.catalogue.classes or self.classes())
 
-    def classes(self) -> dict[str, ClassSummary]:
-        """Each class with its files, target, accuracy and misclassified files, from a seeded sample."""
-        survey(self.study)
-        return summarise_classes(self.study)
+    @current
+    def classes(self, *, split: str | None = None) -> dict[str, ClassSummary]:
+        """Each class with its files, target, accuracy by split and mistakes, from a seeded sample."""
+        split = self.study.catalogue.find_split(split)
+        predict_sample(self.study)
+        return summarise_classes(self.study, split)
 
+    @current
     def annotate(self, annotations: str | Path) -> None:
         """Use these annotations from now on, in any of the known formats."""
-        choose_annotations(self.study, str(opening.absolute(annotations)))
+        choose_annotations(self.study, str(absolute(annotations)))
 
-    def check(self) -> checking.ModelCheck:
-        return checking.check_study(self.study)
+    @current
+    def check(self, *, recipe: str = "default", rules: str | None = None) -> ModelCheck:
+        """Whether the model is opened as it was trained, and this recipe's maps can be trusted."""
+        return check_study(self.study, named_recipe(recipe, rules=rules)[0])
 
+    @current
     def discover(
         self,
         label: str,
         *,
         target: str | int | None = None,
         limit: int | None = None,
+        split: str | None = None,
         recipe: str = "default",
         rules: str | None = None,
         neurons: int | None = None,
@@ -71,16 +87,17 @@ class OpenStudy:
         eps: float | None = None,
         min_size: int | None = None,
     ) -> ClassConcepts:
-        """The concepts of a class, from all its photos or a seeded `limit`.
+        """The concepts of a class, from all its photos, those of one `split`, or a seeded `limit` of them.
 
         What is None follows the recipe.
         """
         settings, grouping = named_recipe(
             recipe, rules=rules, neurons=neurons, components=components, eps=eps, min_size=min_size
         )
-        selection = select(self.study, label, target=target, limit=limit, recipe=settings)
-        return ClassConcepts(self.study, findings(self.study, selection, grouping))
+        selection = select(self.study, label, target=target, limit=limit, recipe=settings, split=split)
+        return ClassConcepts(self.study, grouped_run(self.study, selection, grouping))
 
+    @current
     def learn_bases(
         self,
         *,
@@ -101,13 +118,15 @@ class OpenStudy:
         )
         return ConceptBases(study, search_bases(study, plan, trials) if trials else learn_bases(study, plan))
 
+    @current
     def import_basis(self, path: str | Path) -> ConceptBases:
-        return ConceptBases(self.study, import_basis(self.study, str(opening.absolute(path))))
+        return ConceptBases(self.study, import_basis(self.study, str(absolute(path))))
 
+    @current
     def export(self, path: str | Path) -> None:
         """One file with the results so far, which opens elsewhere without the model or the photos."""
         with replacing(Path(path)) as file:
-            bundle.export_study(self.study, file)
+            archive.export_study(self.study, file)
 
 
 def open_study(
@@ -118,22 +137,25 @@ def open_study(
     class_names: ClassNames | None = None,
     annotations: str | Path | None = None,
     title: str | None = None,
+    output: str | int | None = None,
+    multi_label: bool | None = None,
     device: str = "auto",
     progress: Reporter | None = None,
     **preprocessing: Any,
 ) -> OpenStudy:
     """`model` is a module, `timm/NAME`, `torchvision/NAME`, `module:factory`, or None if `weights` tell.
 
-    `preprocessing` changes the model's own: size, fit, crop_fraction, mean, std, interpolation.
+    `output` names the class scores, by position or key, if the model returns several things that could be.
+    `multi_label` says whether its logits are independent, if neither it nor the photos show that.
+    `preprocessing` changes the model's own: size, fit, crop_fraction, mean, std, interpolation, value_range.
     """
     session = _session(device, progress)
-    setup = _setup(
-        model, weights, preprocessing, images=str(images), title=title, class_names=_names(class_names)
-    )
+    setup = _setup(model, weights, class_names, output, multi_label, preprocessing)
+    setup = replace(setup, images=str(images), title=title)
     if model is None or isinstance(model, str):
-        opened = OpenStudy(opening.open_study(session, setup))
+        opened = OpenStudy(settled(lambda: opening.open_study(session, setup)))
     else:
-        opened = OpenStudy(opening.study_of_module(session, setup, model))
+        opened = OpenStudy(settled(lambda: opening.study_of_module(session, setup, model)))
     if annotations is not None:
         opened.annotate(annotations)
     return opened
@@ -143,12 +165,12 @@ def open_demo(
     *, retrained: bool = False, device: str = "auto", progress: Reporter | None = None
 ) -> OpenStudy:
     """Drawn birds, with the model that learned a shortcut or the one `retrained` without it."""
-    return OpenStudy(opening.open_demo(_session(device, progress), retrained))
+    return OpenStudy(demo.open_demo(_session(device, progress), retrained))
 
 
 def import_study(path: str | Path) -> OpenStudy:
-    with opening.absolute(path).open("rb") as file:
-        return OpenStudy(bundle.import_study(Session(), file))
+    with absolute(path).open("rb") as file:
+        return OpenStudy(archive.import_study(Session(), file))
 
 
 def check_model(
@@ -157,10 +179,14 @@ def check_model(
     *,
     weights: str | Path | None = None,
     class_names: ClassNames | None = None,
+    output: str | int | None = None,
+    multi_label: bool | None = None,
+    recipe: str = "default",
+    rules: str | None = None,
     device: str = "auto",
     progress: Reporter | None = None,
     **preprocessing: Any,
-) -> checking.ModelCheck:
+) -> ModelCheck:
     """Whether the model's maps can be trusted.
 
     A model that has no rules gives a verdict too, not an error.
@@ -170,16 +196,18 @@ def check_model(
             options: dict[str, Any] = {
                 "weights": weights,
                 "class_names": class_names,
-                "device": device,
-                "progress": progress,
+                "output": output,
+                "multi_label": multi_label,
             }
-            return open_study(model, images, **options, **preprocessing).check()
+            study = open_study(model, images, device=device, progress=progress, **preprocessing | options)
+            return study.check(recipe=recipe, rules=rules)
+        setup = _setup(model, weights, class_names, output, multi_label, preprocessing)
         module = None if isinstance(model, str) else model
-        return checking.check_without_photos(
-            _session(device, progress), _setup(model, weights, preprocessing), module
+        return check_without_photos(
+            _session(device, progress), setup, module, named_recipe(recipe, rules=rules)[0]
         )
     except UnsupportedModelError as error:
-        return checking.refusal(error)
+        return ModelCheck([refusal(error)])
 
 
 def _session(device: str, progress: Reporter | None) -> Session:
@@ -187,7 +215,12 @@ def _session(device: str, progress: Reporter | None) -> Session:
 
 
 def _setup(
-    model: object, weights: str | Path | None, preprocessing: dict[str, Any], **rest: Any
+    model: object,
+    weights: str | Path | None,
+    class_names: ClassNames | None,
+    output: str | int | None,
+    multi_label: bool | None,
+    preprocessing: dict[str, Any],
 ) -> opening.Setup:
     if unknown := set(preprocessing) - set(vars(Preprocessing())):
         raise TypeError(f"Unknown arguments: {', '.join(sorted(unknown))}.")
@@ -204,13 +237,15 @@ def _setup(
         weights=None if weights is None else str(weights),
         preprocessing={key: value for key, value in preprocessing.items() if value is not None},
         code_folder=str(Path.cwd()) if name and is_factory(name) else None,
-        **rest,
+        class_names=_names(class_names),
+        output=None if output is None else str(output),
+        multi_label=multi_label,
     )
 
 
 def _names(names: ClassNames | None) -> list[str] | None:
     if isinstance(names, str | Path):
-        return read_class_names(opening.absolute(names))
+        return read_class_names(absolute(names))
     if names is None:
         return None
     return class_names_in(names if isinstance(names, dict) else [str(name) for name in names], "class_names")

@@ -10,6 +10,11 @@ from torch import Tensor
 Head = Callable[[Tensor], Tensor]
 
 
+def as_yes_or_no(head: Head) -> Head:
+    """For a multi-label model: `[images, 2, labels]`, whose softmax along axis 1 is each label's sigmoid."""
+    return lambda activations: head(activations)[:, None] * activations.new_tensor([[-0.5], [0.5]])
+
+
 def spread(means: Tensor, like: Tensor) -> Tensor:
     """`[images, D]` → activations as high and wide as `like` that hold these values everywhere."""
     return means[..., None, None].expand(-1, -1, *like.shape[-2:]).clone(memory_format=torch.channels_last)

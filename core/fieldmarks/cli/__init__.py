@@ -11,8 +11,8 @@ from fieldmarks.cli.arguments import parse
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse(sys.argv[1:] if argv is None else argv)
 
-    from fieldmarks.cli.progress import ProgressLine
-    from fieldmarks.jobs.failures import describe_failure
+    from fieldmarks.cli.progress import BARS, say
+    from fieldmarks.tasks.failures import describe_failure
 
     try:
         if arguments.command == "app":
@@ -25,14 +25,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         with redirect_stdout(sys.stderr):  # whatever a library or a user's factory prints
             outcome = commands.COMMANDS[arguments.command](arguments)
     except KeyboardInterrupt:
-        print("Stopped. Finished images are kept.", file=sys.stderr)
+        say("Stopped. Finished images are kept.")
         return 130
     except Exception as error:
         if (message := describe_failure(error)) is None:
             raise
-        ProgressLine.clear()
-        print(f"fieldmarks: {message}", file=sys.stderr)
+        say(f"fieldmarks: {message}")
         return 1
-    ProgressLine.clear()
+    BARS.close()
     print(json.dumps(outcome.data, allow_nan=False) if arguments.json else outcome.text)
     return outcome.status

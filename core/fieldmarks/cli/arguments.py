@@ -1,10 +1,14 @@
 """The commands and their options."""
 
-from argparse import ArgumentParser, Namespace
+import re
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Sequence
+from typing import Any
 
 from fieldmarks.basis.settings import PRESETS
 from fieldmarks.concepts.recipe import RECIPES, RULE_SETS
+
+_SPLIT = "only the photos of train, val or test"
 
 
 def parse(argv: Sequence[str]) -> Namespace:
@@ -23,6 +27,9 @@ def parse(argv: Sequence[str]) -> Namespace:
 
     _server(command("app", "open the dashboard"))
 
+    classes = _study(command("classes", "list the classes with their accuracy by split"))
+    classes.add_argument("--split", help=_SPLIT)
+
     discover = _class(_study(command("discover", "find the concepts of a class, or of many")), many=True)
     discover.add_argument(
         "--out",
@@ -36,7 +43,7 @@ def parse(argv: Sequence[str]) -> Namespace:
         "--dask", metavar="ADDRESS", help="a Dask scheduler whose workers share these files"
     )
 
-    _study(command("check", "say whether a model's maps can be trusted"))
+    _rules(_study(command("check", "say whether a model's maps can be trusted")))
     command("annotations", "say what a set of annotations holds").add_argument("path", metavar="PATH")
 
     score = _class(_study(command("score", "score a class's components against annotated features")))
@@ -78,6 +85,18 @@ def numbers(text: str) -> list[float]:
     return [float(part) for part in text.replace(",", " ").split()]
 
 
+def size(text: str) -> list[int] | int:
+    sides = [int(part) for part in re.split("[x×,]", text)]
+    return sides if len(sides) > 1 else sides[0]
+
+
+def _rules(group: Any) -> None:
+    group.add_argument("--recipe", choices=RECIPES, default="default")
+    group.add_argument(
+        "--rules", choices=RULE_SETS, help="gamma and alpha-beta run through zennit-crp, slowly"
+    )
+
+
 def _server(parser: ArgumentParser) -> None:
     parser.add_argument("--host", help="the address to listen on (default: 127.0.0.1)")
     parser.add_argument("--port", type=int, help="default: the first free one from 8501")
@@ -112,14 +131,25 @@ def _study(parser: ArgumentParser) -> ArgumentParser:
         "--annotations", metavar="PATH", help="features marked on the photos; the study keeps them"
     )
     study.add_argument("--class-names", metavar="FILE", help="the outputs' names, as text, CSV or JSON")
+    study.add_argument(
+        "--output", metavar="KEY", help="the class scores, by position or key, if the model returns several"
+    )
+    study.add_argument(
+        "--multi-label",
+        action=BooleanOptionalAction,
+        help="whether the logits are independent (default: as the model or the labels show)",
+    )
     study.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
     seen = parser.add_argument_group("preprocessing", "By default, what the model's own config says.")
     seen.add_argument("--fit", choices=("crop", "squash"))
-    seen.add_argument("--size", type=int, metavar="PIXELS")
+    seen.add_argument("--size", type=size, metavar="PIXELS", help="a side, or HEIGHTxWIDTH")
     seen.add_argument("--crop-fraction", type=float, metavar="SHARE")
     seen.add_argument("--mean", type=numbers, metavar="R,G,B")
     seen.add_argument("--std", type=numbers, metavar="R,G,B")
     seen.add_argument("--interpolation", choices=("bilinear", "bicubic"))
+    seen.add_argument(
+        "--value-range", type=numbers, metavar="LOW,HIGH", help="black and white in 16-bit images"
+    )
     return parser
 
 
@@ -137,11 +167,8 @@ def _class(parser: ArgumentParser, *, many: bool = False) -> ArgumentParser:
         )
     group.add_argument("--target", metavar="LABEL", help="the output to explain, by name or index")
     group.add_argument("--limit", type=int, metavar="N", help="the same N photos each time (default: all)")
-    recipe = parser.add_argument_group("recipe")
-    recipe.add_argument("--recipe", choices=RECIPES, default="default")
-    recipe.add_argument(
-        "--rules", choices=RULE_SETS, help="gamma and alpha-beta run through zennit-crp, slowly"
-    )
+    group.add_argument("--split", help=_SPLIT)
+    _rules(recipe := parser.add_argument_group("recipe"))
     recipe.add_argument("--neurons", type=int, metavar="N", help="default: 300")
     recipe.add_argument("--components", type=int, metavar="N", help="default: 10")
     recipe.add_argument("--eps", type=float, help="DBSCAN's radius (default: chosen from the data)")

@@ -1,7 +1,6 @@
 """What each command does, and what it prints."""
 
 import re
-import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -11,21 +10,23 @@ from typing import Any
 import numpy as np
 
 from fieldmarks import api
+from fieldmarks.analyses.classes import UnreadableClassError, accuracy_lines, class_summary
+from fieldmarks.analyses.features import coverage
+from fieldmarks.analyses.scoring import MethodScore, score_rows
 from fieldmarks.annotations import summarise
 from fieldmarks.basis.settings import PRESETS
-from fieldmarks.cli.progress import ProgressLine
+from fieldmarks.cli.progress import BARS, say
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.models.outputs import find_class
 from fieldmarks.storage.files import digest, write_atomically
-from fieldmarks.storage.store import Store
+from fieldmarks.study.annotations import require_annotations
+from fieldmarks.study.locations import absolute
 from fieldmarks.tables import write_csv
-from fieldmarks.workflow.features import coverage, require_annotations
-from fieldmarks.workflow.opening import absolute
-from fieldmarks.workflow.scoring import MethodScore, score_rows
-from fieldmarks.workflow.survey import UnreadableClassError, class_summary
+from fieldmarks.tasks.store import Store
 
-_PREPROCESSING = ("fit", "size", "crop_fraction", "mean", "std", "interpolation")
-_DISCOVERY = ("target", "limit", "recipe", "rules", "neurons", "components", "eps", "min_size")
+_PREPROCESSING = ("fit", "size", "crop_fraction", "mean", "std", "interpolation", "value_range")
+_MODEL = ("weights", "class_names", "output", "multi_label", *_PREPROCESSING)
+_DISCOVERY = ("target", "limit", "split", "recipe", "rules", "neurons", "components", "eps", "min_size")
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Outcome:
 def discover(arguments: Namespace) -> Outcome:
     study = _study(arguments)
     labels = (
-        study.labels
+        list(study.classes(split=arguments.split) if arguments.split else study.labels)
         if arguments.all
         else list(dict.fromkeys(find_class(name, study.labels) for name in arguments.labels))
     )
@@ -56,7 +57,7 @@ def discover(arguments: Namespace) -> Outcome:
                 if not many:
                     raise
                 failed = True
-                _say(str(error))
+                say(str(error))
                 continue
             if arguments.out:
                 found.export(Path(arguments.out, folder if many else ""))
@@ -65,19 +66,46 @@ def discover(arguments: Namespace) -> Outcome:
     return Outcome(results if many else results[labels[0]], "\n\n".join(texts), int(failed))
 
 
+def classes(arguments: Namespace) -> Outcome:
+    study = _study(arguments)
+    summaries, names = study.classes(split=arguments.split).values(), study.study.record.outputs.names
+    data = {
+        one.label: {
+            "photos": len(one.files),
+            "target": one.target and one.target.output,
+            "accuracy": one.accuracy,
+            "by_split": {split: asdict(tally) for split, tally in one.by_split.items()},
+            "false_alarms": one.false_alarms and asdict(one.false_alarms),
+            "misclassified": one.misclassified,
+        }
+        for one in summaries
+    }
+    rows = [
+        (
+            one.label,
+            len(one.files),
+            names[one.target.output] if one.target else "",
+            " · ".join(accuracy_lines(study.study, one)),
+        )
+        for one in summaries
+    ]
+    return Outcome(data, _table([("class", "photos", "output", "accuracy"), *rows]))
+
+
 def check(arguments: Namespace) -> Outcome:
+    recipe = {"recipe": arguments.recipe, "rules": arguments.rules}
     if arguments.demo:
-        result = _study(arguments).check()
+        result = _study(arguments).check(**recipe)
     else:
-        result = api.check_model(arguments.model, arguments.images, **_model_options(arguments))
+        result = api.check_model(arguments.model, arguments.images, **_model_options(arguments), **recipe)
     data = {
         "verdict": result.verdict,
         "summary": result.headline,
-        "checks": [asdict(found) for found in result.findings],
+        "checks": [asdict(found) for found in result.checks],
     }
     return Outcome(
         data,
-        f"{result.headline}\n" + _table((found.status, found.name, found.text) for found in result.findings),
+        f"{result.headline}\n" + _table((found.status, found.name, found.text) for found in result.checks),
     )
 
 
@@ -96,7 +124,7 @@ def score(arguments: Namespace) -> Outcome:
     study = _study(arguments)
     matching = coverage(study.study, require_annotations(study.study))
     if matching.ambiguous or matching.missing:
-        _say(
+        say(
             f"Not used: {len(matching.missing)} annotated images have no photo, and "
             f"{len(matching.ambiguous)} could mean several."
         )
@@ -229,26 +257,23 @@ def cache(arguments: Namespace) -> Outcome:
 
 COMMANDS: dict[str, Callable[[Namespace], Outcome]] = {
     command.__name__.rstrip("_"): command
-    for command in (discover, check, annotations, score, basis, report, export, import_, cache)
+    for command in (classes, discover, check, annotations, score, basis, report, export, import_, cache)
 }
 
 
 def _model_options(arguments: Namespace) -> dict[str, Any]:
-    names = ("weights", "class_names", "device", *_PREPROCESSING)
-    return {"progress": ProgressLine(), **{name: getattr(arguments, name) for name in names}}
+    return {"progress": BARS, **{name: getattr(arguments, name) for name in ("device", *_MODEL)}}
 
 
 def _study(arguments: Namespace) -> api.OpenStudy:
     if arguments.demo:
-        for name in ("model", "weights", "images", "class_names", *_PREPROCESSING):
+        for name in ("model", "images", *_MODEL):
             if getattr(arguments, name) is not None:
                 raise FieldmarksError(
                     "--demo brings its own model and photos, so "
                     f"--{name.replace('_', '-')} doesn't go with it."
                 )
-        study = api.open_demo(
-            retrained=arguments.demo == "retrained", device=arguments.device, progress=ProgressLine()
-        )
+        study = api.open_demo(retrained=arguments.demo == "retrained", device=arguments.device, progress=BARS)
     elif arguments.images is None:
         raise FieldmarksError("Give --model and --images, or --demo.")
     else:
@@ -267,9 +292,9 @@ def _concepts(study: api.OpenStudy, label: str, arguments: Namespace) -> api.Cla
         and target.is_guess
     ):
         output = study.study.record.outputs.names[selection.target]
-        _say(f"{selection.label} is explained for “{output}”: {target.why}. --target chooses another output.")
+        say(f"{selection.label} is explained for “{output}”: {target.why}. --target chooses another output.")
     for problem in found.result.run.skipped.values():
-        _say(f"Skipped: {problem}")
+        say(f"Skipped: {problem}")
     return found
 
 
@@ -307,8 +332,3 @@ def _table(rows: Iterable[Sequence[object]]) -> str:
     cells = [["".join(c if c.isprintable() else " " for c in str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
-
-
-def _say(text: str) -> None:
-    ProgressLine.clear()
-    print(text, file=sys.stderr)

@@ -1,31 +1,45 @@
 """Progress on standard error."""
 
 import sys
-import time
 
-from fieldmarks.jobs.timing import Clock, rough_duration
-from fieldmarks.workflow.session import Progress
+from tqdm import tqdm
+
+from fieldmarks.tasks.session import Progress
 
 LOG_SECONDS = 15
 
 
-class ProgressLine:
-    """One line that is rewritten on a terminal. A log gets a line now and then."""
+class ProgressBars:
+    """One bar for each stage, which goes when it ends. A log gets a line now and then."""
 
     def __init__(self) -> None:
-        self._clock, self._logged = Clock(), time.monotonic()
+        self._bar: tqdm | None = None
 
     def __call__(self, progress: Progress) -> None:
-        left, share = self._clock.seconds_left(progress), progress.done / max(1, progress.total)
-        count = f"{progress.done}/{progress.total}" if progress.counts_items else f"{share:.0%}"
-        line = f"{progress.stage}: {count}" + (f", about {rough_duration(left)} left" if left else "")
-        if sys.stderr.isatty():
-            print(f"\033[K{line if share < 1 else ''}", end="\r", file=sys.stderr)
-        elif time.monotonic() - self._logged > LOG_SECONDS:
-            self._logged = time.monotonic()
-            print(line, file=sys.stderr)
+        if self._bar is None or self._bar.desc != progress.stage or progress.done < self._bar.n:
+            self.close()
+            pause = 0.1 if sys.stderr.isatty() else LOG_SECONDS
+            count = "{n_fmt}/{total_fmt}" if progress.counts_items else "{percentage:.0f}%"
+            layout = "{desc} {bar} " + count + ", {remaining} left"
+            self._bar = tqdm(
+                desc=progress.stage,
+                total=progress.total,
+                leave=False,
+                delay=pause,
+                mininterval=pause,
+                bar_format=layout,
+            )
+        self._bar.update(progress.done - self._bar.n)
 
-    @staticmethod
-    def clear() -> None:
-        if sys.stderr.isatty():
-            print("\033[K", end="", file=sys.stderr, flush=True)
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+        self._bar = None
+
+
+BARS = ProgressBars()
+
+
+def say(text: str) -> None:
+    BARS.close()
+    print(text, file=sys.stderr)

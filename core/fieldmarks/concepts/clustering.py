@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldmarks.arrays import Array
 from fieldmarks.concepts.density import NOISE, Density, best_eps, nearest_core_labels
-from fieldmarks.concepts.embedding import Embedding, Traits
+from fieldmarks.concepts.embedding import Embedding, Profiles
 from fieldmarks.concepts.joining import component_overlaps, join_overlapping
 from fieldmarks.concepts.recipe import Grouping
 
@@ -45,16 +45,16 @@ class Concepts:
     embedding: Embedding | None
     why_none: str | None = None
 
-    def match(self, traits: Traits) -> np.ndarray:
+    def match(self, profiles: Profiles) -> np.ndarray:
         """The concept of each component of one other image, or NOISE if it is unfamiliar."""
-        points = _points(self.embedding, traits)[0]
+        points = _points(self.embedding, profiles)[0]
         cores = self.k_distances <= self.eps
         labels = nearest_core_labels(points, self.points[cores], self.labels[cores], self.eps)
         if self.embedding is not None:  # a photo of another class has other things around the same mark
-            points = self.embedding.out_of_context(traits)
+            points = self.embedding.out_of_context(profiles)
             alone = nearest_core_labels(points, self.points[cores], self.labels[cores], self.eps)
             labels = np.where(labels == NOISE, alone, labels)
-        return np.where(traits.similarities[0].any(1), labels, NOISE)
+        return np.where(profiles.similarities[0].any(1), labels, NOISE)
 
     def usual_share(self, concept: int) -> float:
         """Of an image's relevance, in the images that have the concept."""
@@ -64,10 +64,14 @@ class Concepts:
     def regions(self, maps: np.ndarray, concept: int, image: int) -> np.ndarray:
         """Where the concept lies in an image, from that image's `[components, h, w]` maps."""
         members = self.labels[image] == concept
-        # Each map is scaled to its own peak, so a much weaker member is faded, or it would look as strong.
-        shares = self.shares[image, members]
-        weights = np.minimum(1, shares / max(FULL_MEMBER * shares.max(initial=0), 1e-30))
-        return (maps[members] * weights[:, None, None]).max(0, initial=0).astype(np.uint8)
+        return united(maps[members], self.shares[image, members])
+
+
+def united(maps: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Some components of one image as one uint8 map."""
+    # Each map is scaled to its own peak, so a much weaker member is faded, or it would look as strong.
+    weights = np.minimum(1, shares / max(FULL_MEMBER * shares.max(initial=0), 1e-30))
+    return (maps * weights[:, None, None]).max(0, initial=0).astype(np.uint8)
 
 
 @dataclass(frozen=True)
@@ -84,12 +88,14 @@ class _Sample:
         return labels if self.overlaps is None else join_overlapping(labels, self.overlaps)
 
 
-def find_concepts(traits: Traits, shares: np.ndarray, sketches: np.ndarray, grouping: Grouping) -> Concepts:
+def find_concepts(
+    profiles: Profiles, shares: np.ndarray, sketches: np.ndarray, grouping: Grouping
+) -> Concepts:
     """The arrays are `[images, components, ...]`, with the images in a random order. Not random itself."""
     images, count = shares.shape
     fitted = min(images, max(FEWEST_IMAGES, FITTED_POINTS // count))
-    embedding = Embedding.fit(traits.first(fitted)) if grouping.space == "reduced" else None
-    points, used = _points(embedding, traits), shares > 0
+    embedding = Embedding.fit(profiles.first(fitted)) if grouping.space == "reduced" else None
+    points, used = _points(embedding, profiles), shares > 0
     overlaps = component_overlaps(sketches[:fitted]) if grouping.joins_overlapping else None
     min_size = grouping.min_size or max(3, round(fitted / IMAGES_PER_MEMBER))
 
@@ -111,17 +117,17 @@ def find_concepts(traits: Traits, shares: np.ndarray, sketches: np.ndarray, grou
     totals = np.bincount(labels[labels != NOISE], shares[labels != NOISE])
     labels = np.append(np.argsort(np.argsort(-totals, kind="stable")), NOISE)[labels]
     concepts = [
-        _concept(labels == number, points, traits.similarities, shares, stability)
+        _concept(labels == number, points, profiles.similarities, shares, stability)
         for number, stability in enumerate(_stabilities(labels[:fitted], eps, sample))
     ]
     why_none = None if concepts else _why_none(images, eps, min_size, k_distances)
     return Concepts(concepts, labels, shares, eps, min_size, points, k_distances, embedding, why_none)
 
 
-def _points(embedding: Embedding | None, traits: Traits) -> np.ndarray:
+def _points(embedding: Embedding | None, profiles: Profiles) -> np.ndarray:
     if embedding is None:
-        return traits.similarities.astype(np.float32)
-    return embedding(traits).reshape(*traits.similarities.shape[:2], -1)
+        return profiles.similarities.astype(np.float32)
+    return embedding(profiles).reshape(*profiles.similarities.shape[:2], -1)
 
 
 def _concept(

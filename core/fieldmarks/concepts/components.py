@@ -39,10 +39,10 @@ def find_components(maps: Tensor, factorised: list[bool], recipe: Recipe) -> Com
     return Components(to_bytes(parts), shares, similarities, positive.sum((1, 2)))
 
 
-def describe(pixels: Tensor, features: Tensor) -> Tensor:
-    """`[components, channels]`: the mean of `[channels, h, w]` features where each component lies."""
-    weights = _shrunk(pixels, features.shape[1:]).flatten(1).square()
-    return F.normalize(weights, p=1) @ features.flatten(1).float().T
+def describe(pixels: Tensor, activations: Tensor) -> Tensor:
+    """`[components, channels]`: the mean of `[channels, h, w]` activations where each component lies."""
+    weights = _shrunk(pixels, activations.shape[1:]).flatten(1).square()
+    return F.normalize(weights, p=1) @ activations.flatten(1).float().T
 
 
 def sketch(pixels: Tensor, side: int) -> Tensor:

@@ -14,15 +14,15 @@ IMAGE_CENTRING = 0.5
 SILENT = 0.5  # below this part of its usual relevance, a neuron counts for less
 
 
-class Traits(NamedTuple):
+class Profiles(NamedTuple):
     """What components are compared by."""
 
     similarities: np.ndarray  # [images, components, neurons]
     descriptors: np.ndarray  # [images, components, channels]
     strengths: np.ndarray  # [images, neurons]: each map's positive relevance
 
-    def first(self, images: int) -> "Traits":
-        return Traits(*(array[:images] for array in self))
+    def first(self, images: int) -> "Profiles":
+        return Profiles(*(array[:images] for array in self))
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,9 @@ class Embedding:
     axes: Array
 
     @classmethod
-    def fit(cls, traits: Traits) -> "Embedding":
-        usual = traits.strengths.mean(0)
-        blocks = _blocks(traits, usual)
+    def fit(cls, profiles: Profiles) -> "Embedding":
+        usual = profiles.strengths.mean(0)
+        blocks = _blocks(profiles, usual)
         means = [block.mean(0) for block in blocks]
         joined = _joined(blocks, means)
         if len(joined) < joined.shape[1]:  # solve the smaller of the two eigenproblems
@@ -45,26 +45,26 @@ class Embedding:
             axes = np.linalg.eigh(joined.T @ joined)[1][:, ::-1][:, :DIMENSIONS]
         return cls(usual, means, axes)
 
-    def __call__(self, traits: Traits) -> np.ndarray:
+    def __call__(self, profiles: Profiles) -> np.ndarray:
         """`[images × components, dimensions]`, of unit length."""
-        return unit(_joined(_blocks(traits, self.usual_strengths), self.means) @ self.axes)
+        return unit(_joined(_blocks(profiles, self.usual_strengths), self.means) @ self.axes)
 
-    def out_of_context(self, traits: Traits) -> np.ndarray:
+    def out_of_context(self, profiles: Profiles) -> np.ndarray:
         """The same, as if each component stood in a typical image of the class, not in its own."""
         means = [mean / (1 - IMAGE_CENTRING) for mean in self.means]
-        return unit(_joined(_blocks(traits, self.usual_strengths, centring=0), means) @ self.axes)
+        return unit(_joined(_blocks(profiles, self.usual_strengths, centring=0), means) @ self.axes)
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
 
 
-def _blocks(traits: Traits, usual: np.ndarray, centring: float = IMAGE_CENTRING) -> list[np.ndarray]:
+def _blocks(profiles: Profiles, usual: np.ndarray, centring: float = IMAGE_CENTRING) -> list[np.ndarray]:
     # In a photo without a neuron's mark, its faint map lies on something else, which must not pass for it.
-    voices = np.minimum(1, traits.strengths / np.maximum(SILENT * usual, 1e-30))
-    voices = np.minimum(1, voices / np.quantile(voices, 0.9, axis=1, keepdims=True).clip(min=1e-30))
-    profile = (traits.similarities * voices[:, None]).astype(np.float32) ** 2
-    blocks = (profile - profile.mean(2, keepdims=True), traits.descriptors.astype(np.float32))
+    weights = np.minimum(1, profiles.strengths / np.maximum(SILENT * usual, 1e-30))
+    weights = np.minimum(1, weights / np.quantile(weights, 0.9, axis=1, keepdims=True).clip(min=1e-30))
+    profile = (profiles.similarities * weights[:, None]).astype(np.float32) ** 2
+    blocks = (profile - profile.mean(2, keepdims=True), profiles.descriptors.astype(np.float32))
     return [(block - centring * block.mean(1, keepdims=True)).reshape(-1, block.shape[2]) for block in blocks]
 
 

@@ -17,7 +17,7 @@ class Recipe:
     neurons: int = 300
     components: int = 10
     first_layer: bool = False  # whether the first convolution's channels can be among the neurons
-    shortcuts: bool = True  # whether the maps of shortcut convolutions are factorised
+    skip_convolutions: bool = True  # whether their maps are factorised
     scaling: Literal["balanced", "min-max"] = "balanced"
     radius: float | None = 0.12  # how far a component reaches, as a share of the image's side
 
@@ -50,7 +50,13 @@ class Grouping:
 RECIPES = {
     "default": (Recipe(), Grouping()),
     "paper": (
-        Recipe(rules="epsilon-plus-flat", first_layer=True, shortcuts=False, scaling="min-max", radius=None),
+        Recipe(
+            rules="epsilon-plus-flat",
+            first_layer=True,
+            skip_convolutions=False,
+            scaling="min-max",
+            radius=None,
+        ),
         Grouping(space="similarities", joins_overlapping=False, eps=1.4, min_size=5),
     ),
 }
@@ -69,6 +75,11 @@ def named_recipe(
 def recipe_name(recipe: Recipe) -> str:
     """The one of `RECIPES` that it was made from."""
     return next((name for name, (base, _) in RECIPES.items() if base.scaling == recipe.scaling), "default")
+
+
+def checked_recipe(recipe: Recipe) -> Recipe:
+    """The part of it that shapes the maps, so that one model check serves any number of components."""
+    return replace(RECIPES[recipe_name(recipe)][0], rules=recipe.rules)
 
 
 def grouping_for(recipe: Recipe) -> Grouping:

@@ -8,7 +8,7 @@ from fieldmarks.demo.species import SPECIES
 class _Stage(nn.Module):
     """A convolution that halves the resolution, then a residual block.
 
-    The block's shortcut is the identity: strided 1×1 shortcuts would leave a grid of dots in the maps.
+    The block's skip connection is the identity: strided 1×1 ones would leave a grid of dots in the maps.
     """
 
     def __init__(self, inputs: int, channels: int) -> None:

@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from fieldmarks.storage.files import stamp
+
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),
@@ -23,7 +25,12 @@ class Photo(NamedTuple):
 class Collection:
     root: Path
     layout: str  # in plain words
-    photos: list[Photo] = field(repr=False)  # sorted by file
+    photos: list[Photo] = field(repr=False)  # sorted by file; a photo with several labels is listed for each
+    stamps: dict[Path, str] = field(default_factory=dict, repr=False)  # of the folders and tables behind it
+
+    def is_current(self) -> bool:
+        """Whether listing it again would give the same photos. It looks at no photo."""
+        return all(stamp(path) == seen for path, seen in self.stamps.items())
 
     @cached_property
     def classes(self) -> dict[str, list[Photo]]:

@@ -1,6 +1,5 @@
 """Public data sets that download on request."""
 
-import hashlib
 import tarfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,6 +7,8 @@ from pathlib import Path
 
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.images.staging import staged
+
+_CHUNK = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -43,39 +44,49 @@ def download_dataset(dataset: Dataset, folder: Path, *, progress: Callable[[int,
 
     `progress` gets the bytes received and expected, also while unpacking. It cancels by raising.
     """
-    from http.client import HTTPException
+    import pooch
 
     target = folder / dataset.url.rpartition("/")[2].partition(".")[0]
     if target.is_dir():
         return target
     try:
         with staged(target) as stage:
-            archive = stage.with_name("archive")
-            _fetch(dataset, archive, progress)
+            downloader = pooch.HTTPDownloader(
+                _Meter(dataset.size, progress), _CHUNK, timeout=30, headers={"User-Agent": "fieldmarks"}
+            )
+            archive = pooch.retrieve(
+                dataset.url, f"md5:{dataset.checksum}", "archive", stage.parent, downloader=downloader
+            )
             with tarfile.open(archive) as tar:
                 for member in tar:
                     progress(dataset.size, dataset.size)
                     if member.isfile():
                         tar.extract(member, stage, filter="data")
-    except (OSError, HTTPException, tarfile.TarError) as error:
+    except (OSError, ValueError, tarfile.TarError) as error:
+        cause = "it is incomplete or altered, as its checksum is wrong" if "MD5 hash" in str(error) else error
         raise FieldmarksError(
-            f"{dataset.title} could not be downloaded: {error}. Try again, or fetch {dataset.url} yourself "
+            f"{dataset.title} could not be downloaded: {cause}. Try again, or fetch {dataset.url} yourself "
             "and open the unpacked folder."
         ) from error
     return target
 
 
-def _fetch(dataset: Dataset, archive: Path, progress: Callable[[int, int], None]) -> None:
-    from urllib.request import Request, urlopen
+class _Meter:
+    """Passes pooch's count of bytes on."""
 
-    digest = hashlib.md5(usedforsecurity=False)
-    request = Request(dataset.url, headers={"User-Agent": "fieldmarks"})
-    with urlopen(request, timeout=30) as response, archive.open("wb") as out:
-        while out.tell() <= dataset.size and (chunk := response.read(1 << 18)):
-            out.write(chunk)
-            digest.update(chunk)
-            progress(min(out.tell(), dataset.size), dataset.size)
-    if digest.hexdigest() != dataset.checksum:
-        raise FieldmarksError(
-            f"The download of {dataset.title} is incomplete or altered: its checksum is wrong. Try again."
-        )
+    total = received = 0
+
+    def __init__(self, expected: int, progress: Callable[[int, int], None]) -> None:
+        self.expected, self.progress = expected, progress
+
+    def update(self, count: int) -> None:
+        self.received += count
+        if self.received > self.expected + _CHUNK:
+            raise ValueError("it is larger than the published archive")
+        self.progress(min(self.received, self.expected), self.expected)
+
+    def reset(self) -> None:
+        self.received = 0
+
+    def close(self) -> None:
+        pass

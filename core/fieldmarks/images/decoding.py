@@ -1,40 +1,52 @@
 """Reading an image file as an upright 8-bit RGB photo."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 
 from fieldmarks.errors import FieldmarksError
+from fieldmarks.images.depth import ValueRange, as_bytes, own_range
 from fieldmarks.sharing import is_in_bounds
 
 MAX_PIXELS = 120_000_000
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP", "TIFF")
-_TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 
 
 class UnreadableImageError(FieldmarksError):
     """The file is missing, damaged, too large or not an image."""
 
 
-def load_photo(path: Path | BinaryIO) -> Image.Image:
-    """The photo turned as its EXIF tag says, in RGB, with anything transparent over white."""
+def load_photo(
+    path: Path | BinaryIO, *, scale: Callable[[ValueRange], ValueRange] = lambda own: own
+) -> Image.Image:
+    """The photo turned as its EXIF tag says, in RGB, with anything transparent over white.
+
+    For a deep image, `scale` gets the range that it would have alone, and says which to use.
+    """
     with open_image(path) as image:
-        turn = _TURNS.get(_pending_orientation(image))
-        photo = _as_rgb(image)
-    photo.info = {}  # else a copy that is saved would be turned again
-    return photo if turn is None else photo.transpose(turn)
+        orientation, values = _pending_orientation(image), _deep_values(image, path)
+        photo = _as_rgb(image) if values is None else None
+    if values is not None:
+        colour, alpha = values[..., :3], values[..., 3:] // 257
+        colour = as_bytes(colour, scale(own_range(colour)))
+        channels = np.dstack([colour, alpha.astype(np.uint8)])
+        photo = _as_rgb(Image.fromarray(channels[..., 0] if channels.shape[2] == 1 else channels))
+    assert photo is not None
+    photo.info = {}
+    photo.getexif()[ExifTags.Base.Orientation] = orientation
+    ImageOps.exif_transpose(photo, in_place=True)
+    return photo
+
+
+def deep_range(path: Path) -> ValueRange | None:
+    """The range that the image would have alone. None, from its header, if it has 8 bits to a channel."""
+    with open_image(path) as image:
+        values = _deep_values(image, path)
+    return None if values is None else own_range(values[..., :3])
 
 
 def upright_size(path: Path | BinaryIO) -> tuple[int, int]:
@@ -70,6 +82,8 @@ def open_image(path: Path | BinaryIO) -> Iterator[Image.Image]:
         raise UnreadableImageError(
             f"{name} is damaged, or is not a JPEG, PNG, WebP, TIFF, BMP or GIF image."
         ) from error
+    except MemoryError:
+        raise
     except Exception as error:  # Pillow's decoders raise many kinds on damaged files
         raise UnreadableImageError(f"{name} cannot be read: {error}.") from error
 
@@ -80,7 +94,7 @@ def _orientation(image: Image.Image) -> int:
         value = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
     except (SyntaxError, ValueError):  # damaged metadata does not spoil the pixels
         return 1
-    return int(value) if value in _TURNS else 1
+    return value if isinstance(value, int) and 1 <= value <= 8 else 1
 
 
 def _pending_orientation(image: Image.Image) -> int:
@@ -88,20 +102,23 @@ def _pending_orientation(image: Image.Image) -> int:
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        image = Image.fromarray(_as_bytes(np.array(image, np.float32), is_float=image.mode == "F"))
     if not image.has_transparency_data:
         return image.convert("RGB")
     white = Image.new("RGBA", image.size, "white")
     return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
 
 
-def _as_bytes(values: np.ndarray, *, is_float: bool) -> np.ndarray:
-    """Scale the smallest usual range that holds the values to 0–255; failing that, their own range."""
-    np.nan_to_num(values, copy=False, posinf=0, neginf=0)
-    low, high = float(values.min()), float(values.max())
-    ceilings = [top for top in (1, 255, 4095, 65535) if high <= top and (is_float or top > 1)]
-    if low >= 0 and ceilings:
-        low, high = 0, ceilings[0]
-    scale = 255 / ((high - low) or 1)
-    return np.rint(values * scale - low * scale).clip(0, 255).astype(np.uint8)
+def _deep_values(image: Image.Image, path: Path | BinaryIO) -> np.ndarray | None:
+    """`[height, width, channels]`, if a channel has more than 8 bits."""
+    if image.mode.startswith(("I", "F")):
+        return np.nan_to_num(np.array(image), posinf=0, neginf=0)[..., None]
+    if not any(";16" in str(tile.args) for tile in getattr(image, "tile", ())) or image.format == "BMP":
+        return None
+
+    import cv2  # Pillow keeps only the high byte of deep colour
+
+    content = path.read_bytes() if isinstance(path, Path) else (path.seek(0), path.read())[1]
+    values = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
+    if values is None:
+        raise Image.UnidentifiedImageError
+    return values[..., [2, 1, 0, 3][: 4 if image.mode == "RGBA" else 3]]

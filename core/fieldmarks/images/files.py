@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.sharing import is_in_bounds
+from fieldmarks.storage.files import stamp
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif")
 MAX_ENTRIES = 3_000_000
@@ -19,8 +20,11 @@ def is_image(name: str) -> bool:
     return name.lower().endswith(IMAGE_SUFFIXES)
 
 
-def list_files(root: Path, suffixes: tuple[str, ...]) -> list[str]:
-    """Sorted relative paths of the visible files with these suffixes. Each folder is read once."""
+def list_files(root: Path, suffixes: tuple[str, ...], stamps: dict[Path, str] | None = None) -> list[str]:
+    """Sorted relative paths of the visible files with these suffixes. Each folder is read once.
+
+    `stamps` gets that of each folder, from before it was read.
+    """
     files: list[str] = []
     root = root.resolve()
     seen = set(root.parents)
@@ -32,6 +36,8 @@ def list_files(root: Path, suffixes: tuple[str, ...]) -> list[str]:
         if folder in seen or not is_in_bounds(folder):
             continue
         seen.add(folder)
+        if stamps is not None:
+            stamps[folder] = stamp(folder)
         for entry in _scan(folder):
             entries += 1
             if is_hidden(entry.name):

@@ -1,6 +1,7 @@
 """Recognising how a folder of photos is laid out."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from fieldmarks.errors import FieldmarksError
@@ -8,6 +9,7 @@ from fieldmarks.images import cub
 from fieldmarks.images.collection import SPLITS, Collection, Photo
 from fieldmarks.images.files import IMAGE_SUFFIXES, list_files
 from fieldmarks.images.listing import read_listing
+from fieldmarks.storage.files import stamp
 
 _NOT_CLASSES = {"images", "image", "imgs", "img", "photos", "pictures", "data", "jpegimages"}
 
@@ -17,23 +19,26 @@ def open_collection(source: Path) -> Collection:
     if not os.path.exists(source):  # noqa: PTH110 (false for any path that cannot be looked up)
         raise FieldmarksError(f"There is no folder or file {source}. Check the path.")
     if source.is_dir():
-        return _open_folder(source.resolve())
+        stamps: dict[Path, str] = {}
+        return replace(_open_folder(source.resolve(), stamps), stamps=stamps)
     if source.suffix.lower() not in (".csv", ".tsv", ".txt"):
         raise FieldmarksError(
             f"{source} is neither a folder nor a CSV file. Give the folder that holds the photos "
             "(unpack an archive first)."
         )
-    return read_listing(source.resolve())
+    stamps = {source: stamp(source)}
+    return replace(read_listing(source.resolve()), stamps=stamps)
 
 
-def _open_folder(root: Path) -> Collection:
-    files = list_files(root, IMAGE_SUFFIXES)
+def _open_folder(root: Path, stamps: dict[Path, str]) -> Collection:
+    files = list_files(root, IMAGE_SUFFIXES, stamps)
     if not files:
         raise FieldmarksError(f"{root} holds no JPEG, PNG, WebP, TIFF, BMP or GIF images. Check the path.")
     while True:
         if cub.is_cub(root) and (inside := _inside("images", files)):
             root, files = root / "images", inside
         if root.name == "images" and cub.is_cub(root.parent):
+            stamps.update({path: stamp(path) for path in root.parent.glob("*.txt")})
             splits = dict(cub.read_index(root.parent).values())
             photos = [Photo(file, _label(_folders(file)), splits.get(file)) for file in files]
             return Collection(root, "CUB-200-2011 layout", photos)

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from pathlib import Path
 
 from fieldmarks.errors import FieldmarksError
@@ -11,6 +12,7 @@ from fieldmarks.tables import Row, find_column, find_header, read_table, tidy_na
 
 _PATH_HEADINGS = ("path", "filepath", "imagepath", "file", "filename", "image")
 _LABEL_HEADINGS = ("label", "labels", "classname", "labelname", "class", "category", "species", "target")
+_TICKS = dict.fromkeys(("1", "1.0", "true"), True) | dict.fromkeys(("0", "0.0", "false", ""), False)
 
 
 def read_listing(path: Path) -> Collection:
@@ -22,29 +24,47 @@ def read_listing(path: Path) -> Collection:
         first = start + 1
     header = rows[first - 1].cells if first else []
     body = [row for row in rows[first:] if row.cells != header]
-    file_column, label_column, split_column = _columns(path, header, body)
+    file_column, label_columns, split_column = _columns(path, header, body)
 
-    photos: dict[str, Photo] = {}
-    for line, cells in body:
+    photos: dict[str, list[Photo]] = {}
+    for (line, cells), labels in zip(body, _labels(header, body, label_columns), strict=True):
         if not is_image(cells[file_column]):
             raise FieldmarksError(
                 f"{path}, line {line}: {cells[file_column]!r} is not the path of an image. "
                 "Correct or delete that line."
             )
         file = posixpath.normpath(cells[file_column].replace("\\", "/"))
-        label = "" if label_column is None else tidy_name(cells[label_column])
         split = "" if split_column is None else cells[split_column]
         if split and split.lower() not in SPLITS:
             raise FieldmarksError(f"{path}, line {line}: the split {split!r} is not train, val or test.")
-        photo = Photo(file, label or None, SPLITS.get(split.lower()))
-        if photos.setdefault(file, photo) != photo:
+        listed = [Photo(file, label or None, SPLITS.get(split.lower())) for label in sorted(labels or {""})]
+        if photos.setdefault(file, listed) != listed:
             raise FieldmarksError(
-                f"{path}, line {line}: {file} is listed before with another label or split. Keep one line."
+                f"{path}, line {line}: {file} is listed before with another label or split. Keep one line. "
+                "A photo with several labels has them in one cell, as cat|dog."
             )
-    return Collection(_root(path, list(photos)), "table of paths", sorted(photos.values()))
+    in_order = [photo for file in sorted(photos) for photo in photos[file]]
+    return Collection(_root(path, list(photos)), "table of paths", in_order)
 
 
-def _columns(path: Path, header: list[str], body: list[Row]) -> tuple[int, int | None, int | None]:
+def _labels(header: list[str], body: list[Row], columns: list[int]) -> list[set[str]]:
+    """Each row's classes: from one column of names, or from a column of 0 and 1 for each class."""
+    if len(columns) != 1:
+        return [{tidy_name(header[i]) for i in columns if _TICKS[row.cells[i].lower()]} for row in body]
+    cells = [tidy_name(row.cells[columns[0]]) for row in body]
+    known = set(cells)
+
+    def parts(cell: str) -> set[str]:
+        # A comma is as often part of a name, as in “tench, Tinca tinca”.
+        by_comma = {part.strip() for part in cell.split(",")}
+        return (
+            by_comma if "," in cell and by_comma <= known else set(map(str.strip, re.split("[|;]", cell)))
+        ) - {""}
+
+    return [parts(cell) for cell in cells]
+
+
+def _columns(path: Path, header: list[str], body: list[Row]) -> tuple[int, list[int], int | None]:
     """The columns of the paths, the labels and the splits."""
     columns = list(zip(*(row.cells for row in body), strict=True))
     file = find_column(header, _PATH_HEADINGS)
@@ -56,13 +76,18 @@ def _columns(path: Path, header: list[str], body: list[Row]) -> tuple[int, int |
     if split is None:
         split = next((i for i in others if all(cell.lower() in SPLITS for cell in columns[i] if cell)), None)
     if label is not None:
-        return file, label, split
+        return file, [label], split
     others = [i for i in others if i != split and not _counts_rows(columns[i])]
+    ticked = [
+        i for i in others if header and header[i] and all(cell.lower() in _TICKS for cell in columns[i])
+    ]
+    if len(ticked) > 1 and ticked == others:
+        return file, ticked, split
     if len(others) > 1:
         raise FieldmarksError(
             f"{path} has several columns that could hold the classes. Head the right one 'label'."
         )
-    return file, others[0] if others else None, split
+    return file, others, split
 
 
 def _counts_rows(column: tuple[str, ...]) -> bool:

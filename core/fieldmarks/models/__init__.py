@@ -1,1 +1,1 @@
-"""Architectures, checkpoints and the names of a model's outputs."""
+"""A classifier over any module, and how one is loaded. Nothing here needs relevance rules."""

@@ -1,8 +1,6 @@
 """Building a named architecture, with the preprocessing that its own config asks for."""
 
 import difflib
-import importlib
-import sys
 from dataclasses import replace
 
 import torch
@@ -11,47 +9,49 @@ from torch import nn
 from fieldmarks import demo
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.images import Preprocessing
-from fieldmarks.models.checkpoints import StateDict
-from fieldmarks.models.matching import fits
-from fieldmarks.models.spec import ARCHITECTURES, DEMO, ModelSpec, is_factory
+from fieldmarks.models.spec import DEMO
 
 
-def build(spec: ModelSpec) -> tuple[nn.Module, Preprocessing]:
-    """The module, with published weights unless the spec has its own."""
-    library, _, name = spec.architecture.partition("/")
-    if spec.architecture == DEMO:
+def build(architecture: str, *, pretrained: bool) -> tuple[nn.Module, Preprocessing]:
+    library, _, name = architecture.partition("/")
+    if architecture == DEMO:
         from fieldmarks.demo.network import DemoNet
 
         return DemoNet(), Preprocessing(size=demo.INPUT_SIZE, fit="squash", mean=demo.MEAN, std=demo.STD)
-    if is_factory(spec.architecture):
-        module = _from_factory(spec)
-        return module, configured_preprocessing(module)
     if library not in ("timm", "torchvision") or not name:
         raise FieldmarksError(
-            f"{spec.architecture!r} is not a model name. Write timm/NAME, "
+            f"{architecture!r} is not a model name. Write timm/NAME, "
             "torchvision/NAME or module:factory, "
             "for example timm/resnet34.tv_in1k."
         )
     try:
-        return (_from_timm if library == "timm" else _from_torchvision)(name, pretrained=spec.weights is None)
+        return (_from_timm if library == "timm" else _from_torchvision)(name, pretrained=pretrained)
     except FieldmarksError:
         raise
     except Exception as error:  # each library and hub client has errors of its own
         raise FieldmarksError(
-            f"Cannot get the pretrained weights of {spec.architecture}: {str(error).splitlines()[0]} "
+            f"Cannot get the pretrained weights of {architecture}: {str(error).splitlines()[0]} "
             "Check the network connection, or give a checkpoint."
         ) from error
 
 
-def suggest_architecture(state: StateDict) -> str | None:
-    """The first common architecture that takes every key of the checkpoint."""
-    for architecture in ARCHITECTURES:
-        library, _, name = architecture.partition("/")
-        with torch.device("meta" if "regnet" not in name else "cpu"):  # its widths are computed in torch
-            module = (_from_timm if library == "timm" else _from_torchvision)(name, pretrained=False)[0]
-        if fits(module, state):
-            return architecture
-    return None
+def outline(architecture: str) -> tuple[nn.Module, Preprocessing]:
+    """`build` for its keys and shapes alone, which is quick."""
+    with torch.device("meta" if "regnet" not in architecture else "cpu"):  # its widths are computed in torch
+        return build(architecture, pretrained=False)
+
+
+def known_as(name: str) -> list[str]:
+    """The architectures that a training script may mean by this name."""
+    import timm
+    from torchvision import models
+
+    name = name.rpartition("/")[2].lower()
+    timm_name = name if name in timm.list_pretrained() else name.partition(".")[0]
+    return [
+        *([f"torchvision/{name}"] if name in models.list_models(models) else []),
+        *([f"timm/{timm_name}"] if timm.is_model(timm_name) else []),
+    ]
 
 
 def configured_preprocessing(module: nn.Module) -> Preprocessing:
@@ -105,18 +105,3 @@ def _from_torchvision(name: str, *, pretrained: bool) -> tuple[nn.Module, Prepro
 def _unknown(library: str, name: str, known: list[str]) -> FieldmarksError:
     close = " or ".join(f"{library}/{match}" for match in difflib.get_close_matches(name, known, n=3))
     return FieldmarksError(f"{library} has no model {name!r}." + (f" Did you mean {close}?" if close else ""))
-
-
-def _from_factory(spec: ModelSpec) -> nn.Module:
-    module_name, _, factory = spec.architecture.partition(":")
-    if spec.code_folder and spec.code_folder not in sys.path:
-        sys.path.append(spec.code_folder)
-    try:
-        module = getattr(importlib.import_module(module_name), factory)()
-    except Exception as error:  # the user's code may raise anything
-        raise FieldmarksError(f"{spec.architecture} failed: {type(error).__name__}: {error}") from error
-    if not isinstance(module, nn.Module):
-        raise FieldmarksError(
-            f"{spec.architecture} must return a torch.nn.Module, not {type(module).__name__}."
-        )
-    return module

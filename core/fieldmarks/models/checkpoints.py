@@ -1,4 +1,4 @@
-"""Reading the tensors of a checkpoint, and nothing else in it."""
+"""Reading a checkpoint's tensors and plain values, without running any of its code."""
 
 import pickle
 import zipfile
@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import safetensors.torch
 import torch
+from safetensors import safe_open
 from torch import Tensor
 
-from fieldmarks.class_names import class_names_in
 from fieldmarks.errors import FieldmarksError
 
 StateDict = dict[str, Tensor]
@@ -35,19 +34,15 @@ class _Inert:
         self.state = state
 
 
-def saved_class_names(path: Path) -> list[str]:
-    """The class names that a training script saved beside the weights, if any."""
-    try:
-        return class_names_in(_content(path), path)
-    except FieldmarksError:
-        return []
-
-
 def _content(path: Path) -> Any:
     with path.open("rb") as file:
         is_safetensors = file.read(9)[8:] == b"{"
     try:
-        return safetensors.torch.load_file(path) if is_safetensors else _load_tensors_only(path)
+        if not is_safetensors:
+            return _load_tensors_only(path)
+        with safe_open(path, "pt") as opened:
+            tensors = {key: opened.get_tensor(key) for key in opened.keys()}  # noqa: SIM118 (no dict)
+            return {**(opened.metadata() or {}), "state_dict": tensors}
     except pickle.UnpicklingError as error:
         raise FieldmarksError(
             f"{path.name} is not a checkpoint, or holds Python objects, which Fieldmarks never unpickles. "
@@ -61,15 +56,16 @@ def _content(path: Path) -> Any:
         ) from error
 
 
-def read_checkpoint(path: Path) -> StateDict:
-    """The state dict in a safetensors or PyTorch file, however it is nested."""
+def read_checkpoint(path: Path) -> tuple[StateDict, dict[str, Any]]:
+    """The state dict in a safetensors or PyTorch file, however it is nested, and what is saved beside it."""
     content = _content(path)
     found = dict(_state_dicts(content, ""))
     if found:
         largest = max(len(state) for state in found.values())
         full = [where for where, state in found.items() if len(state) >= 0.9 * largest]
         # The plain weights go before an averaged copy, and the usual names before others.
-        return found[min(full, key=lambda where: ("ema" in where.lower(), not where.endswith(_USUAL_NAMES)))]
+        best = min(full, key=lambda where: ("ema" in where.lower(), not where.endswith(_USUAL_NAMES)))
+        return found[best], _plain(content, depth=4)
     inner = {
         "": content,
         **({f"[{key!r}]": value for key, value in content.items()} if isinstance(content, dict) else {}),
@@ -83,6 +79,14 @@ def read_checkpoint(path: Path) -> StateDict:
     raise FieldmarksError(
         f"{path.name} holds no weights. Save them with torch.save(model.state_dict(), ...)."
     )
+
+
+def _plain(value: Any, depth: int) -> Any:
+    """With each object, such as a script's arguments, as the dictionary of its attributes."""
+    value = value.state if isinstance(value, _Inert) else value
+    if not isinstance(value, dict) or not depth:
+        return value
+    return {key: _plain(inner, depth - 1) for key, inner in value.items()}
 
 
 def _load_tensors_only(path: Path) -> Any:

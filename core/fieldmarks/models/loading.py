@@ -1,44 +1,101 @@
-"""From a model's name and checkpoint to a prepared network."""
+"""From a model's name and checkpoint, or a module in memory, to a classifier."""
 
-from dataclasses import replace
+import copy
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from types import MethodType
+from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
+from fieldmarks.devices import choose_device
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.images import Preprocessing
-from fieldmarks.models.architectures import build, suggest_architecture
+from fieldmarks.models.architectures import build, configured_preprocessing
 from fieldmarks.models.checkpoints import read_checkpoint
+from fieldmarks.models.classifier import Classifier
+from fieldmarks.models.factories import run_factory
 from fieldmarks.models.matching import load_weights
-from fieldmarks.models.spec import ModelSpec
-from fieldmarks.relevance.capture import prepare
-from fieldmarks.relevance.layers import Dense
-from fieldmarks.relevance.network import Network, Node
+from fieldmarks.models.recognition import fitting_architecture, is_about, recognise, stated_architecture
+from fieldmarks.models.spec import ModelSpec, is_factory
+from fieldmarks.models.statements import Statement, statements
 
 
-def load_module(spec: ModelSpec) -> tuple[nn.Module, Preprocessing]:
-    state = read_checkpoint(Path(spec.weights)) if spec.weights else None
-    module, preprocessing = build(spec)
-    if state is not None:
-        try:
-            load_weights(module, state, architecture=spec.architecture)
-        except FieldmarksError as error:
-            better = suggest_architecture(state)
-            raise FieldmarksError(f"{error} Its keys fit {better}." if better else str(error)) from None
-    return module.eval(), preprocessing
+@dataclass(frozen=True)
+class LoadedModule:
+    module: nn.Module
+    spec: ModelSpec  # with its architecture settled
+    usual: Preprocessing  # the architecture's
+    stated: list[Statement] = field(default_factory=list)
+    stated_architecture: str | None = None
+    files: dict[str, str] = field(default_factory=dict)  # those that a factory read, with their stamps
+
+    @property
+    def stated_preprocessing(self) -> dict[str, Any]:
+        return {name: value for one in self.stated[::-1] for name, value in one.preprocessing.items()}
+
+    @property
+    def problem_type(self) -> str | None:
+        return next((one.problem_type for one in self.stated if one.problem_type), None)
+
+    def preprocessing(self, given: dict[str, Any]) -> Preprocessing:
+        """What the user gave, over what the checkpoint says, over what is usual for the architecture."""
+        return with_model_channels(replace(self.usual, **self.stated_preprocessing | given), self.module)
+
+    def classifier(self, preprocessing: Preprocessing, *, device: str, classes: int | None) -> Classifier:
+        shape = (len(preprocessing.mean), *preprocessing.shape)
+        return Classifier(
+            self.module, shape, device=choose_device(device), output=self.spec.output, classes=classes
+        )
+
+    def contradictions(self, preprocessing: Preprocessing) -> list[str]:
+        """Where the model is opened otherwise than its checkpoint says."""
+        stated = self.preprocessing({})
+        found = [
+            f"its {name.replace('_', ' ')} is {getattr(stated, name)}, not {getattr(preprocessing, name)}"
+            for name in self.stated_preprocessing
+            if getattr(stated, name) != getattr(preprocessing, name)
+        ]
+        used, own = self.spec.architecture, self.stated_architecture
+        if own and not is_factory(used) and _bare_name(own) != _bare_name(used):
+            found.insert(0, f"it is {own}, not {used}")
+        return found
 
 
-def with_architecture(spec: ModelSpec) -> ModelSpec:
-    """If the spec names no architecture, the one that its checkpoint's keys suggest."""
-    if spec.architecture or spec.weights is None:
-        return spec
+def load_module(spec: ModelSpec) -> LoadedModule:
+    if spec.weights is None:
+        return _built(spec)
     weights = Path(spec.weights)
-    if found := suggest_architecture(read_checkpoint(weights)):
-        return replace(spec, architecture=found)
-    raise FieldmarksError(
-        f"The keys of {weights.name} fit none of the common architectures. Name the model: timm/NAME, "
-        "torchvision/NAME, or on the command line module:factory for a class of your own."
-    )
+    state, saved_beside = read_checkpoint(weights)
+    own, *beside = statements(weights, saved_beside)
+    stated = [own, *(statement for statement in beside if is_about(statement, state))]
+    loaded = _built(replace(spec, architecture=spec.architecture or recognise(weights.name, state, stated)))
+    try:
+        load_weights(loaded.module, state, architecture=loaded.spec.architecture)
+    except FieldmarksError as error:
+        better = fitting_architecture(state)
+        raise FieldmarksError(f"{error} Its keys fit {better}." if better else str(error)) from None
+    named = next(filter(None, (stated_architecture(statement, state) for statement in stated)), None)
+    return replace(loaded, stated=stated, stated_architecture=named)
+
+
+def copied_module(module: nn.Module, spec: ModelSpec) -> LoadedModule:
+    """Whatever its owner does to the module later, such as training it, leaves the copy as it is."""
+    shared: dict[int, Any] = {}
+    for value in (value for part in module.modules() for value in vars(part).values()):
+        if (
+            isinstance(value, Tensor) and not value.is_leaf
+        ):  # as weight norm leaves; it can't be copied as it is
+            shared[id(value)] = value.detach().clone()
+        elif not isinstance(value, Tensor | dict | list | tuple | set | MethodType | partial):
+            shared[id(value)] = value  # such as a logger or a data loader
+    try:
+        return LoadedModule(copy.deepcopy(module, shared), spec, configured_preprocessing(module))
+    except (TypeError, RuntimeError) as error:
+        raise FieldmarksError(
+            f"The module can't be copied ({error}). Open it as module:factory with a checkpoint."
+        ) from error
 
 
 def with_model_channels(preprocessing: Preprocessing, module: nn.Module) -> Preprocessing:
@@ -50,11 +107,13 @@ def with_model_channels(preprocessing: Preprocessing, module: nn.Module) -> Prep
     return replace(preprocessing, mean=(mean,), std=(std,))
 
 
-def prepare_classifier(module: nn.Module, preprocessing: Preprocessing) -> Network:
-    """One logit z for two classes becomes (-z/2, z/2), whose softmax is the model's sigmoid."""
-    network = prepare(module, (len(preprocessing.mean), preprocessing.size, preprocessing.size))
-    if network.nodes[-1].shape != (1,):
-        return network
-    halves = Dense(next(network.parameters()).new_tensor([[-0.5], [0.5]]), None)
-    nodes = [*network.nodes, Node("logits", halves, (len(network.nodes) - 1,), (2,))]
-    return Network(nodes, fingerprint=network.fingerprint, logit_change=network.logit_change)
+def _built(spec: ModelSpec) -> LoadedModule:
+    if is_factory(spec.architecture):
+        module, files = run_factory(spec.architecture, spec.code_folder)
+        return LoadedModule(module, spec, configured_preprocessing(module), files=files)
+    module, usual = build(spec.architecture, pretrained=spec.weights is None)
+    return LoadedModule(module, spec, usual)
+
+
+def _bare_name(architecture: str) -> str:
+    return architecture.rpartition("/")[2].partition(".")[0]

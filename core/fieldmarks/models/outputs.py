@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
+import scipy  # its parts load on first use
+
 from fieldmarks.errors import FieldmarksError
 
 
@@ -16,6 +19,21 @@ class Outputs:
     names: list[str]
     source: Literal["given", "model", "folders", "none"]
     synonyms: list[list[str]] | None = None
+    multi_label: bool = False  # each output is a yes or no of its own, with a sigmoid in place of the softmax
+
+    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+        """Along the last axis."""
+        return scipy.special.expit(logits) if self.multi_label else scipy.special.softmax(logits, axis=-1)
+
+    def log_odds(self, logits: np.ndarray, target: int) -> np.ndarray:
+        """Of one output. They keep their precision where the probability rounds to 1."""
+        others = 0 if self.multi_label else scipy.special.logsumexp(np.delete(logits, target, -1), axis=-1)
+        return logits[..., target] - others
+
+    def predicted(self, logits: np.ndarray) -> list[int]:
+        """What the model says of one photo: its likeliest output, or each whose probability passes a half."""
+        order = np.argsort(-logits, kind="stable")
+        return order[: (logits > 0).sum() if self.multi_label else 1].tolist()
 
     @classmethod
     def name(

@@ -11,20 +11,21 @@ from torch.overrides import TorchFunctionMode
 
 from fieldmarks.devices import exact_arithmetic
 from fieldmarks.errors import FieldmarksError, UnsupportedModelError
+from fieldmarks.models.tape import named_tensors
 from fieldmarks.relevance.layers import Layer, Reshape
 from fieldmarks.relevance.network import Network, Node
 from fieldmarks.relevance.operations import ATTENTION, OPERATIONS, READS_VALUES, Call, NoRuleError
-from fieldmarks.relevance.simplify import simplify, up_to_logits
+from fieldmarks.relevance.simplify import needed_by, simplify, up_to_logits
 
 # Two images, so that the batch axis can't be mistaken for an axis of length one.
 PROBE_BATCH = 2
 LOGIT_TOLERANCE = 1e-3
 
 
-def prepare(module: nn.Module, image_shape: tuple[int, ...]) -> Network:
+def prepare(module: nn.Module, image_shape: tuple[int, ...], output: str = "") -> Network:
     """The module as a float32 `Network` that gives logits for `[channels, height, width]` images.
 
-    The module is left as it was.
+    `output` names the class scores among what it returns. The module is left as it was.
     """
     parameter = next(module.parameters(), None)
     if parameter is None:
@@ -32,28 +33,16 @@ def prepare(module: nn.Module, image_shape: tuple[int, ...]) -> Network:
     generator = torch.Generator().manual_seed(0)
     probe, unseen = torch.randn(2, PROBE_BATCH, *image_shape, generator=generator).to(parameter)
     with evaluating(module), torch.no_grad(), exact_arithmetic():
-        recorder = _record(module, probe)
+        recorder = _record(module, probe, output)
         whole = Network(simplify(recorder.nodes)).float().to(memory_format=torch.channels_last)
-        expected = logits_of(module(unseen.clone())).float().reshape(PROBE_BATCH, -1)
+        expected = named_tensors(module(unseen.clone()))[output].float().reshape(PROBE_BATCH, -1)
         change = float((whole(unseen.float()) - expected).abs().max() / expected.abs().max().clamp(min=1e-6))
     if not change <= max(LOGIT_TOLERANCE, 30 * torch.finfo(parameter.dtype).eps):
         raise UnsupportedModelError(
             "The model's recorded steps don't reproduce its output. It may give NaN, be random, "
             "run compiled code, or change a tensor through another view of it."
         )
-    return Network(
-        up_to_logits(whole.nodes), fingerprint=recorder.digest.hexdigest()[:32], logit_change=change
-    )
-
-
-def logits_of(output: Any) -> Tensor:
-    if isinstance(output, dict):
-        output = output.get("logits")
-    elif isinstance(output, tuple | list):
-        output = output[0]
-    if not isinstance(output, Tensor) or output.dim() == 0 or sum(size > 1 for size in output.shape[1:]) > 1:
-        raise UnsupportedModelError("The model must return one score per class for each image.")
-    return output
+    return Network(up_to_logits(whole.nodes), digest=recorder.digest.hexdigest()[:32])
 
 
 @contextmanager
@@ -67,7 +56,7 @@ def evaluating(module: nn.Module) -> Iterator[None]:
             part.training = training
 
 
-def _record(module: nn.Module, probe: Tensor) -> "_Recorder":
+def _record(module: nn.Module, probe: Tensor, output: str) -> "_Recorder":
     if isinstance(module, torch.jit.ScriptModule):
         raise UnsupportedModelError("A TorchScript model hides its steps. Pass the plain nn.Module.")
     recorder = _Recorder(probe)
@@ -77,12 +66,12 @@ def _record(module: nn.Module, probe: Tensor) -> "_Recorder":
             hooks.enter_context(part.register_forward_hook(recorder.leaving))
         try:
             with recorder:
-                output = module(probe)
+                returned = module(probe)
         except (RuntimeError, AssertionError, ValueError) as error:
             size = "×".join(map(str, probe.shape[1:]))
             raise FieldmarksError(f"The model can't take a {size} image: {error}") from error
-    recorder.refuse_if_needed()
-    logits = logits_of(output)
+    logits = named_tensors(returned)[output]
+    recorder.refuse_if_needed(logits)
     if not recorder.follows(logits):
         raise UnsupportedModelError("The model's output doesn't come from PyTorch steps on the image.")
     classes = logits.numel() // PROBE_BATCH
@@ -106,7 +95,8 @@ class _Recorder(TorchFunctionMode):
         self._origins = {id(probe): 0}
         self._kept = [probe]  # an id is only unique while its tensor lives
         self._modules: list[str] = [""]
-        self._refused: dict[str, str] = {}
+        self._refused: dict[int, str] = {}  # node → its operation, which has no rule
+        self._value_reads: dict[str, str] = {}
 
     def entering(self, name: str) -> Callable[..., None]:
         return lambda *_: self._modules.append(name)
@@ -133,7 +123,7 @@ class _Recorder(TorchFunctionMode):
         if name == "get":
             name = func.__self__.__name__
         if name in READS_VALUES:
-            self._refuse(name)
+            self._value_reads.setdefault(name, self._modules[-1])
         outputs = list(_tensors(result))
         if outputs:
             self._remember([self._modules[-1], name, args, sorted(kwargs.items())])
@@ -161,21 +151,26 @@ class _Recorder(TorchFunctionMode):
                 raise NoRuleError(name)
             return OPERATIONS[name](call, *args, **kwargs)
         except NoRuleError as error:
-            self._refuse(str(error))
+            operation = str(error)
         except TypeError:
-            self._refuse(f"{name} with these arguments")
-        return 0  # go on, so that one message can name every such operation
+            operation = f"{name} with these arguments"
+        # Go on, since the logits may not need it, and so that one message can name every such operation.
+        inputs = [self.node_of(one) for one in _tensors([args, list(kwargs.values())]) if self.follows(one)]
+        number = self.add(Layer(), inputs, call.output.shape[1:])
+        self._refused[number] = operation
+        return number
 
-    def _refuse(self, operation: str) -> None:
-        self._refused.setdefault(operation, self._modules[-1] or "the model's forward")
-
-    def refuse_if_needed(self) -> None:
-        if attention := ATTENTION & self._refused.keys():
+    def refuse_if_needed(self, logits: Tensor) -> None:
+        refused = dict(self._value_reads)
+        for number in sorted(needed_by(self.nodes, self._origins.get(id(logits), 0)) & self._refused.keys()):
+            refused.setdefault(self._refused[number], self.nodes[number].name)
+        refused = {operation: where or "the model's forward" for operation, where in refused.items()}
+        if attention := ATTENTION & refused.keys():
             operation = min(attention)
             raise UnsupportedModelError(
-                f"This model uses attention ({operation} in {self._refused[operation]}), as transformers do. "
+                f"This model uses attention ({operation} in {refused[operation]}), as transformers do. "
                 "Fieldmarks has relevance rules for convolutional networks only."
             )
-        if self._refused:
-            listed = "; ".join(f"{operation} (in {where})" for operation, where in self._refused.items())
+        if refused:
+            listed = "; ".join(f"{operation} (in {where})" for operation, where in refused.items())
             raise UnsupportedModelError(f"There is no relevance rule for: {listed}.")

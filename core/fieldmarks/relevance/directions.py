@@ -12,10 +12,18 @@ from fieldmarks.relevance.network import Network, Node
 
 
 def direction_heatmap(
-    network: Network, image: Tensor, layer: str, direction: Tensor, threshold: Tensor, *, rules: str
+    network: Network, image: Tensor, activations: Tensor, direction: Tensor, threshold: Tensor, *, rules: str
 ) -> Tensor:
-    """`[height, width]`: the pixels behind `relu(direction · x − threshold)`, over all patches."""
-    end = network.cut_layers[layer]
+    """`[height, width]`: the pixels behind `relu(direction · x − threshold)`, over all patches.
+
+    The layer is the one that has these `[channels, h, w]` activations for the image.
+    """
+    distances = {
+        number: float((value[0] - activations).norm())
+        for number, value in enumerate(network.trace(image[None]))
+        if value.shape[1:] == activations.shape
+    }
+    end = min(distances, key=distances.__getitem__)
     shape = (1, *network.nodes[end].shape[1:])
     detector = Conv(direction.view(1, -1, 1, 1), -threshold.view(1), (1, 1), (0, 0), (1, 1), 1)
     tail = [

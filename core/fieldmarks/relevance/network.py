@@ -11,7 +11,6 @@ from fieldmarks.relevance.layers import (
     Activation,
     Add,
     Affine,
-    Concatenate,
     Conv,
     FirstConv,
     Gate,
@@ -34,29 +33,16 @@ class Node:
 class Network(nn.Module):
     """Nodes in running order. Node 0 is the image and the last one holds the logits."""
 
-    def __init__(self, nodes: Sequence[Node], *, fingerprint: str = "", logit_change: float = 0) -> None:
-        """`fingerprint` stands for the model's weights and steps; `logit_change` is our error on it."""
+    def __init__(self, nodes: Sequence[Node], *, digest: str = "") -> None:
+        """`digest` is of the recorded steps and weights. Format 1 knew a module in memory by it."""
         super().__init__()
-        self.fingerprint = fingerprint
-        self.logit_change = logit_change
+        self.digest = digest
         self.nodes = list(nodes)
         self.layers = nn.ModuleList(node.layer for node in nodes)
         self.last_use = {source: number for number, node in enumerate(nodes) for source in node.inputs}
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.run(images)
-
-    def run(self, value: Tensor, *, start: int = INPUT, stop: int = -1) -> Tensor:
-        """Node `stop`'s output, given node `start`'s. `start` must be one of `cuts`."""
-        stop %= len(self.nodes)
-        values = {start: value}
-        for number in range(start + 1, stop + 1):
-            node = self.nodes[number]
-            values[number] = node.layer(*(values[source] for source in node.inputs))
-            for source in set(node.inputs):
-                if self.last_use[source] == number:
-                    del values[source]
-        return values[stop]
+        return self.trace(images)[-1]
 
     def trace(self, images: Tensor) -> list[Tensor]:
         """The output of every node."""
@@ -94,8 +80,8 @@ class Network(nn.Module):
         return {node.name for node in self.nodes if isinstance(node.layer, FirstConv)}
 
     @cached_property
-    def shortcuts(self) -> set[str]:
-        """The convolutions that alone make up the short side of a residual addition."""
+    def skip_convolutions(self) -> set[str]:
+        """The convolutions that alone make up a skip connection."""
         found = set()
         for node in self.nodes:
             if isinstance(node.layer, Add):
@@ -128,43 +114,3 @@ class Network(nn.Module):
             if not isinstance(node.layer, Affine | Activation):
                 break
         return None
-
-    @cached_property
-    def cuts(self) -> list[int]:
-        """The feature maps that everything later depends on alone, so the network can be cut there."""
-        found, needed_until = [], 0
-        for number, node in enumerate(self.nodes[:-1]):
-            is_feature_map = len(node.shape) == 3 and min(node.shape[1:]) > 1 and self._depth[number] > 0
-            if needed_until <= number and is_feature_map:
-                found.append(number)
-            needed_until = max(needed_until, self.last_use[number])
-        return found
-
-    @cached_property
-    def cut_layers(self) -> dict[str, int]:
-        """Name → node, for the cuts that end a block or follow an activation.
-
-        A basis can be learned there.
-        """
-        found: dict[str, int] = {}
-        for number in self.cuts:
-            node = self.nodes[number]
-            is_finished = not isinstance(self.nodes[number + 1].layer, Activation)
-            is_channels_first = node.shape[1] == node.shape[2]
-            if (
-                isinstance(node.layer, Activation | Add | Concatenate | Conv)
-                and is_finished
-                and is_channels_first
-            ):
-                name = node.name or "forward"
-                runs = sum(other.partition("#")[0] == name for other in found)
-                found[f"{name}#{runs + 1}" if runs else name] = number
-        return found
-
-    @cached_property
-    def middle(self) -> int:
-        """The last feature map before the final loss of resolution: it knows parts and their places."""
-        candidates = self.cuts or [max(self.convolutions.values())]
-        coarsest = min(self.nodes[number].shape[1] for number in candidates)
-        wide_enough = [n for n in candidates if self.nodes[n].shape[1] > max(coarsest, 7)]
-        return (wide_enough or candidates)[-1]

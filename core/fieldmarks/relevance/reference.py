@@ -6,11 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from crp.attribution import CondAttribution
 from torch import Tensor
 from zennit import rules as zennit_rules
 from zennit.composites import LayerMapComposite
-from zennit.core import BasicHook, stabilize
+from zennit.core import BasicHook, Hook, stabilize
 from zennit.layer import Sum
 
 from fieldmarks.devices import exact_arithmetic
@@ -21,7 +22,7 @@ BATCH = 8
 
 
 class ZennitExplanation:
-    """Does the job of `Explanation`, with `epsilon-plus-flat`, `gamma` or `alpha-beta` rules."""
+    """Does the job of `Explanation`, under any of the rule sets."""
 
     def __init__(self, network: Network, image: Tensor, target: int, rules: str) -> None:
         self.network, self.image, self.target = network, image, target
@@ -37,6 +38,11 @@ class ZennitExplanation:
     def footprints(self) -> tuple[Tensor, Tensor]:
         height, width = self.image.shape[1:]
         return torch.eye(height).to(self.image), torch.eye(width).to(self.image)
+
+    @torch.enable_grad()
+    @exact_arithmetic()
+    def heatmap(self) -> Tensor:
+        return self._attribution(self._input(), [{"y": [self.target]}], self._composite).heatmap[0]
 
     @torch.enable_grad()
     @exact_arithmetic()
@@ -88,19 +94,50 @@ class _Pass(zennit_rules.Pass):
         return grad_output[:1]
 
 
+class _SameSignConvolution(Hook):
+    """The default rule as its definition reads, which shares no code with the engine's."""
+
+    def forward(self, module: Any, input: Any, *rest: Any) -> None:
+        self.stored_tensors["input"] = input[0].detach()
+
+    @torch.enable_grad()
+    def backward(self, module: Any, grad_input: Any, grad_output: Any) -> Any:
+        x, weight, bias = self.stored_tensors["input"].requires_grad_(), module.weight, module.bias
+
+        def contributions(sign: int) -> Tensor:
+            of_positive = F.conv2d(x.relu(), (sign * weight).relu(), (sign * bias).relu(), *module.geometry)
+            return of_positive + F.conv2d((-x).relu(), (-sign * weight).relu(), None, *module.geometry)
+
+        positive, negative = contributions(1), contributions(-1)
+        relevance = _shared(grad_output[0], torch.where(positive >= negative, positive, negative), x)
+        if weight.shape[2:] == (1, 1) and (stride := max(module.geometry[0])) > 1:
+            ramp = stride - torch.arange(1 - stride, stride).abs().to(x)
+            tent = torch.outer(ramp, ramp).expand(x.shape[1], 1, -1, -1)
+            relevance = _shared(relevance, F.conv2d(x.abs(), tent, padding=stride - 1, groups=x.shape[1]), x)
+        return tuple(relevance if one is not None and one.shape == x.shape else None for one in grad_input)
+
+
+def _shared(relevance: Tensor, totals: Tensor, x: Tensor) -> Tensor:
+    """Each total's relevance, divided among the inputs in proportion to their part in it."""
+    return x.detach() * torch.autograd.grad(totals, x, relevance / stabilize(totals.detach()))[0]
+
+
 def _composite(network: Network, rules: str, *, bound: float) -> Any:
     first, rest = {
         "epsilon-plus-flat": (zennit_rules.Flat(), zennit_rules.ZPlus()),
+        "same-sign": (zennit_rules.Flat(), _SameSignConvolution()),
         "alpha-beta": (zennit_rules.Flat(), zennit_rules.AlphaBeta(alpha=2, beta=1)),
         "gamma": (zennit_rules.ZBox(-bound, bound), zennit_rules.Gamma(0.25)),
     }[rules]
+    # Terms that nearly cancel would blow up the signed relevance of gamma and alpha-beta.
+    same_sign_sums = rules != "epsilon-plus-flat" or network.has_unfolded_norms
     return LayerMapComposite(
         [
             (layers.FirstConv, first),
             (layers.Conv, rest),
             (layers.Dense, zennit_rules.Epsilon()),
             ((layers.Activation, layers.Affine, layers.Standardise), _Pass()),
-            ((Sum, layers.Average), _same_sign_norm() if network.has_unfolded_norms else zennit_rules.Norm()),
+            ((Sum, layers.Average), _same_sign_norm() if same_sign_sums else zennit_rules.Norm()),
         ]
     )
 

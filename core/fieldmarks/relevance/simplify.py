@@ -42,12 +42,17 @@ def _squashes_or_reshapes(node: Node) -> bool:
     return is_sigmoid or isinstance(node.layer, Probabilities | Reshape)
 
 
-def _needed(nodes: list[Node]) -> list[Node]:
-    """Only the nodes that the last one depends on, numbered afresh."""
-    needed = {0, len(nodes) - 1}
-    for number in reversed(range(len(nodes))):
+def needed_by(nodes: list[Node], last: int) -> set[int]:
+    needed = {0, last}
+    for number in reversed(range(last + 1)):
         if number in needed:
             needed.update(nodes[number].inputs)
+    return needed
+
+
+def _needed(nodes: list[Node]) -> list[Node]:
+    """Only the nodes that the last one depends on, numbered afresh."""
+    needed = needed_by(nodes, len(nodes) - 1)
     new = {old: number for number, old in enumerate(sorted(needed))}
     return [replace(nodes[old], inputs=tuple(new[source] for source in nodes[old].inputs)) for old in new]
 

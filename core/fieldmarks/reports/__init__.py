@@ -1,1 +1,1 @@
-"""What leaves Fieldmarks as a file: arrays, an HTML report, or a whole study."""
+"""What leaves Fieldmarks about one class: arrays, or an HTML report."""

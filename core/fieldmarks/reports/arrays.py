@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from fieldmarks.analyses.concepts import GroupedRun
+from fieldmarks.analyses.discovery import component_pixels
+from fieldmarks.analyses.notes import class_notes
 from fieldmarks.storage.files import replacing, write_atomically
-from fieldmarks.workflow.concepts import Findings
-from fieldmarks.workflow.discovery import component_pixels
-from fieldmarks.workflow.notes import class_notes
-from fieldmarks.workflow.study import Study
+from fieldmarks.study.study import Study
 
 FORMAT = 1
 
 
-def write_arrays(study: Study, result: Findings, folder: Path) -> None:
+def write_arrays(study: Study, result: GroupedRun, folder: Path) -> None:
     """The JSON comes last, so a folder that has it is whole. One image is in memory at a time."""
-    run, size = result.run, study.record.preprocessing.size
+    run = result.run
     with replacing(folder / "maps.npy") as file:
-        shape = (len(run.files), run.selection.recipe.components, size, size)
+        shape = (len(run.files), run.selection.recipe.components, *study.record.preprocessing.shape)
         np.lib.format.write_array_header_1_0(file, {"descr": "|u1", "fortran_order": False, "shape": shape})
         for name in run.files:
             file.write(component_pixels(study, run, name).tobytes())
@@ -27,14 +27,14 @@ def write_arrays(study: Study, result: Findings, folder: Path) -> None:
     write_atomically(folder / "concepts.json", json.dumps(describe(study, result), indent=1).encode())
 
 
-def describe(study: Study, result: Findings) -> dict[str, Any]:
+def describe(study: Study, result: GroupedRun) -> dict[str, Any]:
     run, found, notes = result.run, result.found, class_notes(study, result)
     files = run.files
     concepts = [
         {
             "id": number,
             "name": notes.name(number),
-            "verdict": note.verdict if (note := notes.by_concept.get(number)) else None,
+            "verdict": notes.verdict(number),
             "share": concept.share,
             "prevalence": concept.prevalence,
             "stability": concept.stability,
@@ -61,6 +61,7 @@ def describe(study: Study, result: Findings) -> dict[str, Any]:
         "format": FORMAT,
         "class": run.selection.label,
         "target": run.selection.target,
+        "split": run.selection.split,
         "eps": found.eps,
         "min_size": found.min_size,
         "why_none": found.why_none,

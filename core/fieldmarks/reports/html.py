@@ -10,20 +10,25 @@ from typing import Any
 
 import jinja2
 
-from fieldmarks.concepts.recipe import RECIPES, Grouping, recipe_name
+from fieldmarks.analyses.checking.model import check_study
+from fieldmarks.analyses.checking.results import ModelCheck
+from fieldmarks.analyses.concepts import GroupedRun, grouped_run
+from fieldmarks.analyses.conclusion import limits, statements
+from fieldmarks.analyses.discovery import component_pixels
+from fieldmarks.analyses.notes import class_notes
+from fieldmarks.analyses.photos import picture
+from fieldmarks.analyses.scoring import ComponentScores, NoFeaturesError, score_components
+from fieldmarks.analyses.selection import Selection
+from fieldmarks.analyses.shortcuts import Shortcuts, shortcuts
+from fieldmarks.concepts.recipe import RECIPES, Grouping, checked_recipe, recipe_name
 from fieldmarks.drawing import concept_colour, data_url, spotlight
 from fieldmarks.models.outputs import readable
 from fieldmarks.models.spec import DEMO
 from fieldmarks.statistics import percent
-from fieldmarks.workflow.checking import ModelCheck, check_study
-from fieldmarks.workflow.concepts import Findings, findings
-from fieldmarks.workflow.discovery import Selection, component_pixels
-from fieldmarks.workflow.evidence import Shortcuts, shortcuts
-from fieldmarks.workflow.notes import class_notes
-from fieldmarks.workflow.photos import picture
-from fieldmarks.workflow.scoring import ComponentScores, NoFeaturesError, score_components
-from fieldmarks.workflow.session import if_stored, task
-from fieldmarks.workflow.study import NAMES_FILE, Study
+from fieldmarks.study.catalogue import SPLIT_NAMES
+from fieldmarks.study.record import NAMES_FILE
+from fieldmarks.study.study import Study
+from fieldmarks.tasks.task import if_stored, task
 
 EXEMPLARS, PICTURED_CONCEPTS = 6, 40
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("fieldmarks.reports", ""), autoescape=True)
@@ -50,14 +55,18 @@ def stored_parts(study: Study, selection: Selection, grouping: Grouping, source:
 def _parts(
     study: Study, selection: Selection, grouping: Grouping, source: str | None, call: Callable[..., Any]
 ) -> Parts:
-    findings(study, selection, grouping)
+    grouped_run(study, selection, grouping)
     scores = None
     with suppress(NoFeaturesError):
         scores = call(score_components, study, selection, source) if source else None
-    return Parts(call(shortcuts, study, selection, grouping, source), scores, call(check_study, study))
+    return Parts(
+        call(shortcuts, study, selection, grouping, source),
+        scores,
+        call(check_study, study, checked_recipe(selection.recipe)),
+    )
 
 
-def render_report(study: Study, result: Findings, parts: Parts) -> str:
+def render_report(study: Study, result: GroupedRun, parts: Parts) -> str:
     run, notes = result.run, class_notes(study, result)
 
     def pictures(concept: int) -> list[dict[str, str]]:
@@ -92,13 +101,17 @@ def render_report(study: Study, result: Findings, parts: Parts) -> str:
         title=readable(run.selection.label),
         study=study.record,
         output=study.record.outputs.names[run.selection.target],
+        split=SPLIT_NAMES.get(run.selection.split or "", ""),
         result=result,
         concepts=concepts,
+        statements=statements(notes, parts.evidence),
+        limits=limits(parts.evidence),
         unmatched=notes.unmatched,
         parts=parts,
         matrix=parts.scores and parts.scores.matrix(run, result.found),
         settings={
             **asdict(study.record.preprocessing),
+            "value_range": study.record.value_range,
             **asdict(run.selection.recipe),
             "eps": result.found.eps,
             "min_size": result.found.min_size,
@@ -109,7 +122,7 @@ def render_report(study: Study, result: Findings, parts: Parts) -> str:
     )
 
 
-def reproducing_command(study: Study, result: Findings) -> str | None:
+def reproducing_command(study: Study, result: GroupedRun) -> str | None:
     record, selection = study.record, result.run.selection
     if not study.has_model:
         return None
@@ -126,11 +139,15 @@ def reproducing_command(study: Study, result: Findings) -> str | None:
             **asdict(seen),
             "mean": ",".join(map(str, seen.mean)),
             "std": ",".join(map(str, seen.std)),
+            "size": seen.size_text.replace("×", "x"),
+            "value_range": seen.value_range and ",".join(map(str, seen.value_range)),
+            "output": record.model.output,
         }
     name = recipe_name(selection.recipe)
     options |= {"annotations": record.annotations, "class": selection.label, "target": selection.target}
     options |= {
         "limit": selection.limit,
+        "split": selection.split,
         "recipe": name,
         "eps": result.grouping.eps,
         "min_size": result.grouping.min_size,
@@ -145,6 +162,8 @@ def reproducing_command(study: Study, result: Findings) -> str | None:
         for key, value in options.items()
         if value is not None
     ]
+    if record.model.multi_label is not None:
+        words.append("--multi-label" if record.model.multi_label else "--no-multi-label")
     if record.model.architecture == DEMO:
         words.insert(
             0,

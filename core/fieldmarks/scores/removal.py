@@ -27,9 +27,9 @@ def removed(pixels: Tensor, masks: Tensor) -> Tensor:
 
     A flat patch would add edges of its own, which the model would react to.
     """
-    steps = torch.linspace(0, 1, len(pixels), device=pixels.device)
-    nearness = 1 / (1 + ((steps[:, None] - steps) / 0.03) ** 2) ** 2
+    steps = (torch.linspace(0, 1, side, device=pixels.device) for side in pixels.shape[:2])
+    rows, columns = (1 / (1 + ((step[:, None] - step) / 0.03) ** 2) ** 2 for step in steps)
     kept = ~masks[:, None]
     image = pixels.permute(2, 0, 1).float()
-    fill = (nearness @ (image * kept) @ nearness) / (nearness @ kept.float() @ nearness).clamp(min=1e-20)
+    fill = (rows @ (image * kept) @ columns) / (rows @ kept.float() @ columns).clamp(min=1e-20)
     return torch.where(kept, image, fill).round().clamp(0, 255).to(torch.uint8).permute(0, 2, 3, 1)

@@ -1,1 +1,1 @@
-"""Files on disk: the store of results, and the records of what users made."""
+"""Files on disk that survive a crash, and the records of what users made."""

@@ -57,9 +57,12 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(to_json(parts)).hexdigest()[:32]
 
 
-def stamp(path: Path) -> str:
-    """Changes whenever the file does, without reading it. Empty for a missing or forbidden file."""
-    if not is_in_bounds(path):
+def stamp(path: Path, *, anywhere: bool = False) -> str:
+    """Changes whenever the file does, without reading it. Empty for a missing or forbidden file.
+
+    `anywhere` is for paths that no visitor chose.
+    """
+    if not (anywhere or is_in_bounds(path)):
         return ""
     try:
         status = path.stat()

@@ -10,7 +10,7 @@ from filelock import FileLock
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.storage.files import adapter, write_atomically
 
-FORMAT = 1
+FORMAT = 2  # a record of format 1 reads as it is: each field that came later has a default
 Record = TypeVar("Record")
 
 

@@ -4,12 +4,12 @@ import asyncio
 import hmac
 import json
 import secrets
-import time
 from html import escape
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
+from itsdangerous import TimestampSigner
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -19,11 +19,13 @@ from streamlit.web.server.starlette.starlette_server_config import USER_COOKIE_N
 from streamlit.web.server.starlette.starlette_websocket import _get_signed_cookie_with_chunks
 
 from fieldmarks.sharing import Sharing, is_loopback
+from fieldmarks.ui.peers import is_own_account
 
 COOKIE, RETURN_COOKIE = "fieldmarks_access", "fieldmarks_return"
 LOGIN_SECONDS = 7 * 24 * 3600
 WRONG_PASSWORD_SECONDS = 1.0
 MOST_WAITING_GUESSES, LONGEST_FORM = 20, 4096
+_LAUNCH_TOKEN = secrets.token_urlsafe(24)
 _FORWARDING = (
     "forwarded",
     "x-forwarded",
@@ -42,15 +44,16 @@ _FORM = (
 )
 
 
+def launch_link() -> str:
+    """It lets in whoever has it, if no password or list of users is set."""
+    return f"http://localhost:{config.get_option('server.port')}{_base()}?token={_LAUNCH_TOKEN}"
+
+
 def is_local(connection: HTTPConnection) -> bool:
-    """From this machine's own browser: no proxy in between, and no other site's page behind it."""
+    """From a browser on this machine: no proxy in between, and no other site's page behind it."""
     headers = connection.headers
-    host = headers.get("host", "")
     try:
-        names_us = (
-            is_loopback(urlsplit(f"//{host}").hostname)
-            and urlsplit(headers.get("origin", f"//{host}")).netloc == host
-        )
+        names_us = is_loopback(urlsplit(f"//{headers.get('host', '')}").hostname) and _is_own_page(connection)
     except ValueError:
         return False
     # A proxy that adds no header, as nginx by default, still gives itself away by speaking HTTP/1.0.
@@ -68,7 +71,7 @@ def is_local(connection: HTTPConnection) -> bool:
 class AccessCheck:
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
-        self._secret = secrets.token_bytes(32)  # a restart logs everyone out
+        self._signer = TimestampSigner(secrets.token_bytes(32))  # a restart logs everyone out
         self._one_guess_at_a_time = asyncio.Lock()
         self._waiting = 0
 
@@ -76,6 +79,8 @@ class AccessCheck:
         sharing = Sharing.current()
         if scope["type"] == "lifespan":
             await self.app(scope, receive, send)
+        elif _has_launch_token(scope, sharing):
+            await self._welcome(HTTPConnection(scope))(scope, receive, send)
         elif self._admits(connection := HTTPConnection(scope), sharing):
             await (_back_to_link(connection) or self.app)(scope, receive, send)
         elif scope["type"] == "websocket":
@@ -87,24 +92,31 @@ class AccessCheck:
     def _admits(self, connection: HTTPConnection, sharing: Sharing) -> bool:
         # With a check set up, local requests face it too: a proxy on this machine can look like one.
         if not (sharing.password or sharing.users):
-            return sharing.open_to_all or is_local(connection)
+            has_link = self._is_logged_in(connection) and _is_own_page(connection)
+            return sharing.open_to_all or has_link or _is_owner(connection)
         if sharing.users and connection.scope["path"] in [_base() + route for route in _OIDC_ROUTES]:
             return True
-        expiry = connection.cookies.get(COOKIE, "").partition(".")[0]
-        has_token = hmac.compare_digest(
-            connection.cookies.get(COOKIE, "").encode(), self._token(expiry).encode()
-        )
-        return (has_token and time.time() < int(expiry)) or _email(connection) in sharing.users
+        return self._is_logged_in(connection) or _email(connection) in sharing.users
 
-    def _token(self, expiry: str) -> str:
-        return f"{expiry}.{hmac.new(self._secret, expiry.encode(), 'sha256').hexdigest()}"
+    def _is_logged_in(self, connection: HTTPConnection) -> bool:
+        return self._signer.validate(connection.cookies.get(_cookie(), ""), max_age=LOGIN_SECONDS)
+
+    def _welcome(self, request: HTTPConnection) -> Response:
+        response = RedirectResponse(_own_address(request), 303)
+        secure = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))
+        signed = self._signer.sign("in").decode()
+        response.set_cookie(
+            _cookie(), signed, max_age=LOGIN_SECONDS, path=_base(), secure=secure, httponly=True
+        )
+        return response
 
     async def _refusal(self, request: Request, sharing: Sharing) -> Response:
         if not (sharing.password or sharing.users):
             return _page(
                 403,
-                "This dashboard is for use on its own machine. To share it, its operator sets a "
-                "password or a list of users.",
+                "This dashboard is private to the account that started it. If that is you, or "
+                "you were invited, "
+                "use the link with a token that it printed when it started.",
             )
         if sharing.password and request.method == "POST":
             return await self._log_in(request, sharing.password)
@@ -139,22 +151,39 @@ class AccessCheck:
                     return _page(401, "That is not the password.", _FORM)
         finally:
             self._waiting -= 1
-        response = RedirectResponse(_own_address(request), 303)
-        secure = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))
-        token = self._token(str(int(time.time()) + LOGIN_SECONDS))
-        response.set_cookie(COOKIE, token, max_age=LOGIN_SECONDS, path=_base(), secure=secure, httponly=True)
-        return response
+        return self._welcome(request)
+
+
+def _is_own_page(connection: HTTPConnection) -> bool:
+    host = connection.headers.get("host", "")
+    return connection.headers.get("origin", f"//{host}").partition("//")[2] == host
+
+
+def _is_owner(connection: HTTPConnection) -> bool:
+    return is_local(connection) and is_own_account(connection.scope["client"], connection.scope["server"])
+
+
+def _has_launch_token(scope: Scope, sharing: Sharing) -> bool:
+    if scope["type"] != "http" or sharing.password or sharing.users:
+        return False
+    return hmac.compare_digest(
+        HTTPConnection(scope).query_params.get("token", "").encode(), _LAUNCH_TOKEN.encode()
+    )
+
+
+def _cookie() -> str:
+    return f"{COOKIE}_{config.get_option('server.port')}"  # browsers share a host's cookies among its ports
 
 
 def _base() -> str:
     return f"/{config.get_option('server.baseUrlPath').strip('/')}/".replace("//", "/")
 
 
-def _own_address(request: Request) -> str:
+def _own_address(request: HTTPConnection) -> str:
     """The page that was asked for, in a form that can't lead to another site."""
     page = request.scope["path"].rpartition("/")[2]
     is_page = page.isalpha() and request.scope["path"] == _base() + page
-    return f"{_base()}{page if is_page else ''}?{request.scope['query_string'].decode('latin-1')}".rstrip("?")
+    return f"{_base()}{page if is_page else ''}?{request.url.remove_query_params('token').query}".rstrip("?")
 
 
 def _back_to_link(connection: HTTPConnection) -> Response | None:

@@ -25,7 +25,19 @@ PAGES = {
     "jobs": "Jobs",
 }
 # What stays selected from page to page.
-KEPT = ("study", "class", "target", "photos", "recipe", "rules", "neurons", "components", "eps", "min_size")
+KEPT = (
+    "study",
+    "class",
+    "target",
+    "photos",
+    "split",
+    "recipe",
+    "rules",
+    "neurons",
+    "components",
+    "eps",
+    "min_size",
+)
 
 
 def script(page: str) -> str:
@@ -58,12 +70,14 @@ def link(page: str, *keep: str, **changes: object) -> Link:
 
 def class_link(page: str, label: str, **changes: object) -> Link:
     """To another class of the current study, as it was last explored."""
-    return link(page, **{**dict.fromkeys(KEPT[1:]), "class": label, **changes})
+    return link(
+        page, **{**dict.fromkeys(KEPT[1:]), "class": label, "split": st.query_params.get("split"), **changes}
+    )
 
 
 def change(**values: object) -> None:
     for name, value in values.items():
-        if value is None:
+        if value in (None, ""):
             st.query_params.pop(name, None)
         elif st.query_params.get(name) != str(value):
             st.query_params[name] = str(value)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import streamlit as st
 
-from fieldmarks.jobs.failures import describe_failure
+from fieldmarks.tasks.failures import describe_failure
+from fieldmarks.tasks.session import OutOfDateError
 from fieldmarks.ui import links, text
 from fieldmarks.ui.context import repair_form
 
@@ -27,6 +28,8 @@ def show(page: st.Page) -> None:
         with bar:
             _top_bar(page.url_path or "studies")
         page.run()
+    except OutOfDateError:
+        st.rerun()
     except Exception as error:
         show_failure(error)
         repair_form(error)

@@ -6,16 +6,18 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image
 
+from fieldmarks.analyses.concepts import GroupedRun
+from fieldmarks.analyses.discovery import component_pixels
+from fieldmarks.analyses.photos import picture
 from fieldmarks.drawing import THUMBNAIL, concept_colour, data_url, spotlight
 from fieldmarks.errors import FieldmarksError
+from fieldmarks.study.photos import photo_state
+from fieldmarks.study.study import Study
+from fieldmarks.tasks.session import OutOfDateError
 from fieldmarks.ui import links
 from fieldmarks.ui.context import selection_parameters
 from fieldmarks.ui.gallery import Tile
 from fieldmarks.ui.waiting import need
-from fieldmarks.workflow.concepts import Findings
-from fieldmarks.workflow.discovery import component_pixels
-from fieldmarks.workflow.photos import picture
-from fieldmarks.workflow.study import Study
 
 BLANK = data_url(Image.new("RGBA", (1, 1)))
 
@@ -28,9 +30,11 @@ def _slot(_key: Hashable) -> list[str]:
 def drawn(study: Study, file: str, how: Hashable, draw: Callable[[Image.Image], Image.Image]) -> str:
     """`how` tells this drawing of the photo from others. A photo that can't be read is left blank."""
     try:
-        slot = _slot((study.id, study.photos_key([file]), how))
+        slot = _slot((study.scope, study.id, photo_state(study, file), file, how))
         if not slot:
             slot.append(data_url(draw(picture(study, file))))
+    except OutOfDateError:
+        raise
     except FieldmarksError:
         return BLANK
     return slot[0]
@@ -54,7 +58,7 @@ def lit(
 
 
 def concept_tiles(
-    study: Study, result: Findings, concept: int, shown: slice, link: links.Link | None = None
+    study: Study, result: GroupedRun, concept: int, shown: slice, link: links.Link | None = None
 ) -> list[Tile]:
     """The concept in its most typical photos. Each opens that photo, unless another `link` is given."""
     run, colour = result.run, concept_colour(concept)
@@ -71,7 +75,7 @@ def concept_tiles(
             )
 
         how = (run.key, colour, tuple(result.found.labels[image] == concept))
-        is_wrong = run.images[file].predictions[0][0] != run.selection.target
+        is_wrong = run.selection.target not in run.images[file].found
         target = link or links.link("image", file=file, component=component)
         return Tile(
             drawn(study, file, how, draw), target, hint=file, badge="misclassified" if is_wrong else ""
@@ -81,14 +85,14 @@ def concept_tiles(
     return [tile(*exemplar) for exemplar in result.found.concepts[concept].exemplars[shown]]
 
 
-def concept_link(study: Study, result: Findings, concept: int) -> links.Link:
+def concept_link(study: Study, result: GroupedRun, concept: int) -> links.Link:
     grouping = {"eps": result.grouping.eps, "min_size": result.grouping.min_size}
     return links.link(
         "concepts", study=study.id, concept=concept, **selection_parameters(result.run.selection), **grouping
     )
 
 
-def concept_cover(study: Study, result: Findings, concept: int, name: str, caption: str = "") -> Tile:
+def concept_cover(study: Study, result: GroupedRun, concept: int, name: str, caption: str = "") -> Tile:
     """The concept in its most typical photo. It opens the concept."""
     (best,) = need(concept_tiles, study, result, concept, slice(1))
     return Tile(

@@ -7,13 +7,13 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from fieldmarks.errors import FieldmarksError
-from fieldmarks.jobs import queue
-from fieldmarks.jobs.timing import rough_duration
 from fieldmarks.sharing import Sharing
+from fieldmarks.study.study import NOT_EXPORTED, Study
+from fieldmarks.tasks import queue
+from fieldmarks.tasks.session import NotComputedError, Request
+from fieldmarks.tasks.task import Task
+from fieldmarks.tasks.timing import rough_duration
 from fieldmarks.ui import text
-from fieldmarks.workflow.catalogue import Catalogue
-from fieldmarks.workflow.session import NotComputedError, Request, request_for
-from fieldmarks.workflow.study import NOT_EXPORTED, Study
 
 Result = TypeVar("Result")
 Previews = Callable[[tuple[Any, ...]], None]
@@ -35,11 +35,6 @@ def may_compute(study: Study) -> bool:
     return may_change() and study.has_model
 
 
-@st.cache_resource(ttl=20, max_entries=8, show_spinner="Listing the photos")
-def remembered_catalogue(_study: Study, id: str, images: str) -> Catalogue:
-    return _study.catalogue
-
-
 def wait(
     function: Callable[..., Result],
     *arguments: Any,
@@ -52,7 +47,7 @@ def wait(
         return function(*arguments, **options)
     except NotComputedError as error:
         # One click should start all that the result needs. Otherwise, pages share the innermost job.
-        request = request_for(function, *arguments) if button else error.request
+        request = function.request(*arguments) if button and isinstance(function, Task) else error.request
         assert request is not None, f"{inspect.unwrap(function)} needs a computation that is not a task"
         _ask(request, arguments[0], button, previews)
         return None
@@ -65,10 +60,10 @@ def need(function: Callable[..., Result], *arguments: Any, **options: Any) -> Re
     return result
 
 
-def in_background(function: Callable[..., Result], study: Study) -> Result | None:
+def in_background(function: Callable[..., Result], study: Study, *arguments: Any) -> Result | None:
     """The result if it is stored. Otherwise its job is queued, unless someone stopped it or it failed."""
     try:
-        return function(study)
+        return function(study, *arguments)
     except NotComputedError as error:
         if error.request and may_compute(study):
             job = queue.find(queue.job_id(error.request))
@@ -84,8 +79,8 @@ def retry_button(job: queue.Job) -> None:
     st.button("Try again" if job.error else "Resume", key=f"retry:{job.id}", on_click=retry)
 
 
-def job_for(function: Callable[..., Any], *arguments: Any) -> queue.Job | None:
-    return queue.find(queue.job_id(request_for(function, *arguments)))
+def job_for(function: Task, *arguments: Any) -> queue.Job | None:
+    return queue.find(queue.job_id(function.request(*arguments)))
 
 
 def _ask(request: Request, subject: object, button: str | None, previews: Previews | None) -> None:
@@ -137,7 +132,6 @@ def show_job(job: queue.Job, previews: Previews | None = None) -> None:
 def _watch(id: str, previews: Previews | None) -> None:
     job = queue.find(id)
     if job is None or not job.is_active:
-        remembered_catalogue.clear()  # the worker has seen the photos as they are now
         st.rerun()
     with st.container(border=True):
         progress_row(job)

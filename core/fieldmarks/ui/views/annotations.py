@@ -2,17 +2,18 @@
 
 import streamlit as st
 
+from fieldmarks.analyses.features import coverage, masks
+from fieldmarks.analyses.photos import picture
+from fieldmarks.analyses.selection import Selection
 from fieldmarks.drawing import concept_colour, painted
 from fieldmarks.errors import FieldmarksError
+from fieldmarks.study import outlines
+from fieldmarks.study.annotations import annotations_stamp, choose_annotations
+from fieldmarks.study.locations import absolute, store_uploads
+from fieldmarks.study.study import Study
 from fieldmarks.ui import charts, links, text, thumbnails
 from fieldmarks.ui.gallery import Tile, gallery
 from fieldmarks.ui.waiting import may_change
-from fieldmarks.workflow import outlines
-from fieldmarks.workflow.discovery import Selection, selected_files
-from fieldmarks.workflow.features import annotations_key, choose_annotations, coverage, masks
-from fieldmarks.workflow.opening import absolute, store_uploads
-from fieldmarks.workflow.photos import picture
-from fieldmarks.workflow.study import Study
 
 PREVIEWED, DRAWN_ON = 24, 30
 
@@ -64,7 +65,7 @@ def mask_preview(study: Study, selection: Selection, source: str) -> None:
     if problems:
         text.callout("\n".join(problems), tone="warning")
     annotated = set(found.files)
-    files = [file for file in selected_files(study, selection) if file in annotated][:PREVIEWED]
+    files = [file for file in selection.files(study) if file in annotated][:PREVIEWED]
     if not files:
         text.callout("None of this class's sampled photos is annotated.")
     visible = {file: masks(study, source, file) for file in files}
@@ -76,7 +77,7 @@ def mask_preview(study: Study, selection: Selection, source: str) -> None:
         regions = [(mask, colours[name]) for name, mask in visible[file].unpacked().items()]
         return Tile(
             thumbnails.drawn(
-                study, file, (annotations_key(study, source), *names), lambda photo: painted(photo, regions)
+                study, file, (annotations_stamp(study, source), *names), lambda photo: painted(photo, regions)
             ),
             hint=file,
         )
@@ -89,7 +90,7 @@ def outliner(study: Study, selection: Selection) -> None:
     if not may_change() or study.is_exported:
         text.callout("Outlines can't be drawn here.")
         return
-    files = selected_files(study, selection)[:DRAWN_ON]
+    files = selection.files(study)[:DRAWN_ON]
     file = asked if (asked := st.query_params.get("file")) in files and asked else files[0]
     features = sorted({outline.feature for outline in saved})
     own = [outline for outline in saved if outline.file == file]

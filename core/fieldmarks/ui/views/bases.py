@@ -7,27 +7,19 @@ import numpy as np
 import plotly.graph_objects as go
 import streamlit as st
 
+from fieldmarks.analyses.bases.exploring import detectors
+from fieldmarks.analyses.bases.importing import import_basis
+from fieldmarks.analyses.bases.labelling import Labelling
+from fieldmarks.analyses.bases.streams import basis_layers
+from fieldmarks.analyses.bases.training import learn_bases, search_bases
 from fieldmarks.basis.settings import PRESETS
 from fieldmarks.drawing import concept_colour
-from fieldmarks.jobs import queue
+from fieldmarks.study.bases import Bases, BasisId, BasisPlan, Losses, export_basis, saved_bases
+from fieldmarks.study.locations import store_uploads
+from fieldmarks.study.study import Study
+from fieldmarks.tasks import queue
 from fieldmarks.ui import charts, links, text
 from fieldmarks.ui.waiting import may_compute, need, show_job, wait
-from fieldmarks.workflow.bases.exploring import detectors
-from fieldmarks.workflow.bases.labelling import Labelling
-from fieldmarks.workflow.bases.library import (
-    Bases,
-    BasisId,
-    BasisPlan,
-    Losses,
-    export_basis,
-    import_basis,
-    saved_bases,
-)
-from fieldmarks.workflow.bases.streams import basis_layers
-from fieldmarks.workflow.bases.training import learn_bases, search_bases
-from fieldmarks.workflow.opening import store_uploads
-from fieldmarks.workflow.session import request_for
-from fieldmarks.workflow.study import Study
 
 KIND_NAMES = {"uibe+ccl": "UIBE + classifier loss", "uibe": "UIBE", "natural": "Natural"}
 MATRIX_SIDE = 25
@@ -35,7 +27,7 @@ MATRIX_SIDE = 25
 
 def running_work(study: Study) -> bool:
     """Show the latest job that makes a basis, unless it is done. Says whether it is still going."""
-    tasks = [f"{task.__module__}:{task.__name__}" for task in (learn_bases, search_bases, import_basis)]
+    tasks = [task.name for task in (learn_bases, search_bases, import_basis)]
     job = next(
         (job for job in queue.all_jobs() if job.request.study == study.id and job.request.task in tasks), None
     )
@@ -80,14 +72,12 @@ def learning_form(study: Study) -> None:
                 layer, replace(PRESETS[preset], seed=seed), source, limit if limit < photos else None
             )
             queue.submit(
-                request_for(search_bases, study, plan, trials)
-                if trials
-                else request_for(learn_bases, study, plan)
+                search_bases.request(study, plan, trials) if trials else learn_bases.request(study, plan)
             )
             links.link("basis").follow()
     with st.expander("Import a basis"):
         if file := st.file_uploader("A basis that Fieldmarks exported", type=["safetensors"]):
-            queue.submit(request_for(import_basis, study, str(store_uploads([(file.name, file)]))))
+            queue.submit(import_basis.request(study, str(store_uploads([(file.name, file)]))))
             links.link("basis").follow()
 
 

@@ -2,28 +2,33 @@
 
 import streamlit as st
 
+from fieldmarks.analyses.classes import class_summary, taken_for
+from fieldmarks.analyses.concepts import GroupedRun
+from fieldmarks.analyses.predictions import predictions_so_far
 from fieldmarks.images import IMAGE_SUFFIXES
+from fieldmarks.study.photos import add_photo
+from fieldmarks.study.study import Study
 from fieldmarks.ui import links, text, thumbnails
 from fieldmarks.ui.gallery import Tile, gallery
 from fieldmarks.ui.waiting import may_compute
-from fieldmarks.workflow.concepts import Findings
-from fieldmarks.workflow.photos import add_photo
-from fieldmarks.workflow.study import Study
-from fieldmarks.workflow.survey import class_summary
 
 PAGE_SIZE = 64
 
 
-def class_photos(study: Study, result: Findings) -> None:
+def class_photos(study: Study, result: GroupedRun) -> None:
     run, names = result.run, study.record.outputs.names
-    surveyed = class_summary(study, run.selection.label, needs_target=False).predictions
-    predictions = surveyed | {file: summary.predictions[0][0] for file, summary in run.images.items()}
-    wrong = [file for file, output in predictions.items() if output != run.selection.target]
+    selection, known = run.selection, predictions_so_far(study)
+    own = class_summary(study, selection.label, split=selection.split, needs_target=False).predictions
+    found = {file: known[file].outputs for file in own} | {
+        file: one.found for file, one in run.images.items()
+    }
+    predictions = {file: taken_for(study, file, outputs, selection.target) for file, outputs in found.items()}
+    wrong = [file for file, output in predictions.items() if output != selection.target]
     files = list(dict.fromkeys([*wrong, *run.files]))
     with st.container(horizontal=True, vertical_alignment="center"):
         text.hint(
             "Click a photo to see its components.",
-            f" The {len(wrong)} that the model takes for something else come first." if wrong else "",
+            f" The {len(wrong)} that the model gets wrong come first." if wrong else "",
         )
         shown = links.paged(files, PAGE_SIZE)
         if may_compute(study):
@@ -33,7 +38,8 @@ def class_photos(study: Study, result: Findings) -> None:
                 links.link("image", file=add_photo(study, upload.getvalue())).follow()
 
     def tile(file: str) -> Tile:
-        badge = f"→ {names[predictions[file]]}" if predictions[file] != run.selection.target else ""
+        output = predictions[file]
+        badge = "missed" if output is None else "" if output == selection.target else f"→ {names[output]}"
         return Tile(thumbnails.plain(study, file), links.link("image", file=file), badge=badge, hint=file)
 
     gallery([tile(file) for file in shown], key="photos", width=140)

@@ -3,27 +3,32 @@
 import numpy as np
 import streamlit as st
 
+from fieldmarks.analyses.classes import confusion, summarise_classes
+from fieldmarks.analyses.comparing import Difference, concept_change, contrast
+from fieldmarks.analyses.concepts import GroupedRun, grouped_run
+from fieldmarks.analyses.notes import ClassNotes, class_notes
+from fieldmarks.analyses.predictions import predict_sample
+from fieldmarks.analyses.selection import Selection, select
 from fieldmarks.concepts.recipe import grouping_for
 from fieldmarks.models.spec import DEMO
 from fieldmarks.statistics import percent
+from fieldmarks.study.catalogue import SPLIT_NAMES
+from fieldmarks.study.demo import open_demo
+from fieldmarks.study.model import follow_code
+from fieldmarks.study.study import Study, saved_studies
 from fieldmarks.ui import charts, links, text, thumbnails
 from fieldmarks.ui.context import (
     class_heading,
     class_labels,
+    current_split,
     load_study,
     reader,
+    split_chooser,
     usual_selection,
 )
 from fieldmarks.ui.gallery import Tile, gallery
 from fieldmarks.ui.views.concept_rows import concept_row, concept_title, shortcut_tags
 from fieldmarks.ui.waiting import may_change, need, wait
-from fieldmarks.workflow.comparing import Difference, concept_change, contrast
-from fieldmarks.workflow.concepts import Findings, findings
-from fieldmarks.workflow.discovery import Selection, select
-from fieldmarks.workflow.notes import ClassNotes, class_notes
-from fieldmarks.workflow.opening import open_demo
-from fieldmarks.workflow.study import Study, saved_studies
-from fieldmarks.workflow.survey import confusion, summarise_classes, survey
 
 CONFUSED_PHOTOS = 9
 
@@ -45,6 +50,7 @@ def two_classes(study: Study) -> None:
                 format_func=labels.__getitem__,
                 **links.bound(name, label),
             )
+        split_chooser(study)
         if all(pair):
             links.link("compare").show("Confusion matrix", "grid_on")
     if pair[0] is None or pair[1] is None:
@@ -56,13 +62,19 @@ def two_classes(study: Study) -> None:
 
 
 def _confusion_matrix(study: Study, labels: dict[str, str]) -> None:
-    if not study.catalogue.classes or wait(survey, study) is None:
+    if not study.catalogue.classes or wait(predict_sample, study) is None:
         return
-    shown, counts = confusion(summarise_classes(study))
+    split = current_split(study) or next(
+        iter(study.catalogue.splits), None
+    )  # never training and test together
+    shown, counts = confusion(summarise_classes(study, split))
     names = [labels[label] for label in shown]
-    columns = [*names, "Other outputs"][: len(names) + bool(counts[:, -1].any())]
+    columns = [*names, "Missed" if study.record.outputs.multi_label else "Other outputs"][
+        : len(names) + bool(counts[:, -1].any())
+    ]
     counts = counts[:, : len(columns)]
     text.hint(
+        f"On the {SPLIT_NAMES[split]} photos. " if split else "",
         "Rows are the true classes and columns the predictions. Click a cell to see "
         "what tells two classes apart.",
         " These are the most confused classes." if len(shown) < len(labels) else "",
@@ -94,7 +106,7 @@ def _contrast(study: Study, first: str, second: str, labels: dict[str, str]) -> 
     selections.append(usual_selection(study, second, selections[0].recipe))
     grouping = grouping_for(selections[0].recipe)
     found = need(contrast, study, *selections, grouping, grouping)
-    sides = [findings(study, selection, grouping) for selection in selections]
+    sides = [grouped_run(study, selection, grouping) for selection in selections]
     names, notes = [labels[first], labels[second]], [class_notes(study, side) for side in sides]
     major = [
         entry for entry in found.concepts if not sides[entry.side].found.concepts[entry.concept].is_minor
@@ -136,7 +148,7 @@ def _confused_photos(study: Study, selections: list[Selection]) -> None:
         Tile(
             thumbnails.plain(study, file),
             links.class_link("image", own.label, file=file),
-            badge=f"→ {names[output]}",
+            badge=f"→ {names[other.target]}",
             hint=file,
         )
         for own, other in (selections, selections[::-1])
@@ -157,7 +169,7 @@ def two_models(study: Study) -> None:
     others = {
         other.id: _dated(other)
         for other in saved_studies(reader())[0]
-        if other.record.images == study.record.images and other.key() != study.key()
+        if other.record.images == study.record.images and other.scope != study.scope
     }
     if not others:
         text.callout(
@@ -167,7 +179,7 @@ def two_models(study: Study) -> None:
         links.Link("studies").show("Open another study", "add")
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        other = load_study(links.choose("other", "Compare with", others, width=420))
+        other = need(follow_code, load_study(links.choose("other", "Compare with", others, width=420)))
         is_swapped = "swapped" in st.query_params
         st.button(
             "Swap before and after", on_click=links.change, kwargs={"swapped": None if is_swapped else 1}
@@ -180,10 +192,11 @@ def two_models(study: Study) -> None:
         target=selection.target if same_outputs else None,
         limit=selection.limit,
         recipe=selection.recipe,
+        split=selection.split,
     )
     pairs = [
-        (study, need(findings, study, selection, grouping)),
-        (other, need(findings, other, theirs, grouping_for(theirs.recipe))),
+        (study, need(grouped_run, study, selection, grouping)),
+        (other, need(grouped_run, other, theirs, grouping_for(theirs.recipe))),
     ]
     (earlier, before), (later, after) = sorted(
         pairs, key=lambda pair: pair[0].record.created, reverse=is_swapped
@@ -218,7 +231,9 @@ def _dated(study: Study) -> str:
     return f"{study.record.title} ({text.moment(study.record.created)})"
 
 
-def _change_row(sides: list[tuple[Study, Findings, ClassNotes]], group: tuple[list[int], list[int]]) -> None:
+def _change_row(
+    sides: list[tuple[Study, GroupedRun, ClassNotes]], group: tuple[list[int], list[int]]
+) -> None:
     side = 0 if group[0] else 1
     (owner, result, notes), (concept, *merged) = sides[side], group[side]
     before, after = (

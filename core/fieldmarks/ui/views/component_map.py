@@ -4,24 +4,25 @@ import numpy as np
 import plotly.graph_objects as go
 import streamlit as st
 
+from fieldmarks.analyses.concepts import GroupedRun, layout
+from fieldmarks.analyses.notes import ClassNotes, class_notes
+from fieldmarks.concepts.recipe import MAX_COMPONENTS
 from fieldmarks.drawing import concept_colour
 from fieldmarks.statistics import percent
+from fieldmarks.study.study import Study
 from fieldmarks.ui import charts, links, text, thumbnails
 from fieldmarks.ui.gallery import gallery
-from fieldmarks.ui.views.class_settings import grouping_controls
-from fieldmarks.workflow.concepts import Findings, layout
-from fieldmarks.workflow.notes import ClassNotes, class_notes
-from fieldmarks.workflow.study import Study
+from fieldmarks.ui.waiting import may_compute
 
 SHOWN_CONCEPTS = 20
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "star", "triangle-down")
 
 
-def component_map(study: Study, result: Findings) -> None:
+def component_map(study: Study, result: GroupedRun) -> None:
     notes = class_notes(study, result)
     plot, settings = st.columns([2.6, 1], gap="medium")
     with settings:
-        grouping_controls(study, result)
+        _grouping_controls(study, result)
         _k_distances(result)
     with plot:
         grouped = (
@@ -48,7 +49,7 @@ def component_map(study: Study, result: Findings) -> None:
     gallery(tiles, key="legend", width=115)
 
 
-def _scatter(result: Findings, notes: ClassNotes, places: np.ndarray) -> go.Figure:
+def _scatter(result: GroupedRun, notes: ClassNotes, places: np.ndarray) -> go.Figure:
     labels, files = result.found.labels, result.run.files
     places, shares, figure = places.reshape(*labels.shape, 2), result.found.shares, go.Figure()
     for concept in np.unique(labels).tolist():
@@ -76,7 +77,7 @@ def _scatter(result: Findings, notes: ClassNotes, places: np.ndarray) -> go.Figu
     return figure.update_xaxes(visible=False).update_yaxes(visible=False)
 
 
-def _k_distances(result: Findings) -> None:
+def _k_distances(result: GroupedRun) -> None:
     distances = np.sort(result.found.k_distances[np.isfinite(result.found.k_distances)])
     if not len(distances):
         return
@@ -97,3 +98,34 @@ def _k_distances(result: Findings) -> None:
         height=150,
     )
     text.hint("The k-distance plot: the eps at which each component starts a concept.")
+
+
+def _grouping_controls(study: Study, result: GroupedRun) -> None:
+    found, recipe = result.found, result.run.selection.recipe
+    st.number_input(
+        "eps",
+        0.001,
+        step=0.01,
+        format="%.3f",
+        help=text.TERMS["eps"],
+        **links.bound("eps", max(0.001, found.eps)),
+    )
+    st.number_input(
+        "Minimum size", 2, help=text.TERMS["minimum size"], **links.bound("min_size", found.min_size)
+    )
+    about = f"{text.TERMS['component']} Changing their number reuses the stored maps."
+    st.number_input(
+        "Components per photo",
+        1,
+        MAX_COMPONENTS,
+        help=about,
+        disabled=not may_compute(study),
+        **links.bound("components", recipe.components, resets=("eps",)),
+    )
+    if "eps" in st.query_params or "min_size" in st.query_params:
+        st.button(
+            "Reset eps and size",
+            on_click=links.change,
+            kwargs={"eps": None, "min_size": None},
+            icon=":material/undo:",
+        )

@@ -2,20 +2,21 @@
 
 import streamlit as st
 
+from fieldmarks.analyses.concepts import GroupedRun
+from fieldmarks.analyses.notes import class_notes
+from fieldmarks.analyses.shortcuts import shortcuts
+from fieldmarks.study.study import Study
 from fieldmarks.ui import links, text, thumbnails
 from fieldmarks.ui.gallery import gallery
-from fieldmarks.ui.views import detectors, evidence
+from fieldmarks.ui.views import detectors
 from fieldmarks.ui.views.concept_rows import concept_facts, concept_title, note_button
+from fieldmarks.ui.views.shortcuts import details
 from fieldmarks.ui.waiting import need, wait
-from fieldmarks.workflow.concepts import Findings
-from fieldmarks.workflow.evidence import shortcuts
-from fieldmarks.workflow.notes import class_notes
-from fieldmarks.workflow.study import Study
 
 PAGE_SIZE = 32
 
 
-def concept_detail(study: Study, result: Findings, concept: int) -> None:
+def concept_detail(study: Study, result: GroupedRun, concept: int) -> None:
     notes, facts, run = class_notes(study, result), result.found.concepts[concept], result.run
     with st.container(horizontal=True, vertical_alignment="center"):
         concept_title(notes, concept, level=2)
@@ -38,5 +39,5 @@ def concept_detail(study: Study, result: Findings, concept: int) -> None:
     text.heading("Does it matter?")
     arguments = (study, run.selection, result.grouping, study.record.annotations)
     if found := wait(shortcuts, *arguments, button="Test by removing it"):
-        evidence.details(study, result, notes, found.of(concept))
+        details(study, result, notes, found.of(concept))
     detectors.behind_concept(study, result, concept)

@@ -1,31 +1,24 @@
 """A class's concepts as rows of pictures, and the user's notes on them."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from fieldmarks.analyses.concepts import GroupedRun
+from fieldmarks.analyses.conclusion import Statement, statements
+from fieldmarks.analyses.notes import ClassNotes, class_notes, move_note, save_note
+from fieldmarks.analyses.shortcuts import shortcuts
 from fieldmarks.drawing import concept_colour
 from fieldmarks.errors import EditConflictError, FieldmarksError
 from fieldmarks.statistics import percent
+from fieldmarks.study.notes import MAX_NAME, MAX_TEXT, VERDICTS, Note, delete_note
+from fieldmarks.study.study import Study
+from fieldmarks.tasks.task import if_stored
 from fieldmarks.ui import links, text, thumbnails
 from fieldmarks.ui.gallery import gallery
 from fieldmarks.ui.waiting import may_change, need
-from fieldmarks.workflow.concepts import Findings
-from fieldmarks.workflow.evidence import shortcuts
-from fieldmarks.workflow.notes import (
-    MAX_NAME,
-    MAX_TEXT,
-    VERDICTS,
-    ClassNotes,
-    Note,
-    class_notes,
-    delete_note,
-    move_note,
-    save_note,
-)
-from fieldmarks.workflow.session import if_stored
-from fieldmarks.workflow.study import Study
 
 EXEMPLARS, ROWS = 6, 12
 SHAKY = 0.5
@@ -43,7 +36,7 @@ def concept_title(notes: ClassNotes, concept: int, *tags: object, level: int = 3
 
 def concept_row(
     study: Study,
-    result: Findings,
+    result: GroupedRun,
     concept: int,
     about: Callable[[], None],
     *,
@@ -64,7 +57,7 @@ def concept_row(
     return card
 
 
-def no_concepts(result: Findings) -> None:
+def no_concepts(result: GroupedRun) -> None:
     text.callout(f"No concepts were found. {result.found.why_none}")
     with st.container(horizontal=True):
         if "eps" in st.query_params or "min_size" in st.query_params:
@@ -73,17 +66,22 @@ def no_concepts(result: Findings) -> None:
         links.link("concepts", view="photos").show("See each photo's components", "image")
 
 
-def shortcut_tags(study: Study, result: Findings) -> dict[int, text.Html]:
-    """For the concepts that are flagged, if the class has been tested."""
-    try:
-        found = if_stored(shortcuts, study, result.run.selection, result.grouping, study.record.annotations)
-    except FieldmarksError:  # the annotations have moved, which only the pages that need them should report
-        return {}
-    flagged = [evidence.concept for evidence in (found.ranking if found else ()) if evidence.flagged]
-    return dict.fromkeys(flagged, text.tag("possible shortcut", "warning"))
+def stored_statements(study: Study, result: GroupedRun) -> list[Statement]:
+    """The user's verdicts, and the flags if the class has been tested."""
+    tested = None
+    with suppress(
+        FieldmarksError
+    ):  # the annotations have moved, which only the pages that need them should report
+        tested = if_stored(shortcuts, study, result.run.selection, result.grouping, study.record.annotations)
+    return statements(class_notes(study, result), tested)
 
 
-def concept_facts(result: Findings, concept: int) -> None:
+def shortcut_tags(study: Study, result: GroupedRun) -> dict[int | None, text.Html]:
+    flagged = [one for one in stored_statements(study, result) if one.kind == "possible shortcut"]
+    return {one.concept: text.tag(one.kind, "warning") for one in flagged}
+
+
+def concept_facts(result: GroupedRun, concept: int) -> None:
     facts = result.found.concepts[concept]
     shaky = [" ", text.tag("shaky", "warning")] if facts.stability < SHAKY else []
     text.hint(
@@ -96,7 +94,7 @@ def concept_facts(result: Findings, concept: int) -> None:
     )
 
 
-def concept_list(study: Study, result: Findings) -> None:
+def concept_list(study: Study, result: GroupedRun) -> None:
     notes, tags = class_notes(study, result), shortcut_tags(study, result)
 
     def row(concept: int) -> None:
@@ -129,7 +127,7 @@ def concept_list(study: Study, result: Findings) -> None:
 
 
 def note_button(
-    study: Study, result: Findings, notes: ClassNotes, concept: int, suggestion: str = ""
+    study: Study, result: GroupedRun, notes: ClassNotes, concept: int, suggestion: str = ""
 ) -> None:
     note = notes.by_concept.get(concept)
     if may_change() and st.button(
@@ -140,7 +138,7 @@ def note_button(
 
 
 @st.dialog("Name this concept")
-def _note_dialog(study: Study, result: Findings, concept: int, note: Note | None, suggestion: str) -> None:
+def _note_dialog(study: Study, result: GroupedRun, concept: int, note: Note | None, suggestion: str) -> None:
     gallery(thumbnails.concept_tiles(study, result, concept, slice(4)), key="naming", columns=4)
     with st.form("note", border=False):
         name = st.text_input("Name", note.name if note else suggestion, MAX_NAME, placeholder="red face")
@@ -176,7 +174,7 @@ def _note_dialog(study: Study, result: Findings, concept: int, note: Note | None
     st.rerun()
 
 
-def _unmatched(study: Study, result: Findings, notes: ClassNotes) -> None:
+def _unmatched(study: Study, result: GroupedRun, notes: ClassNotes) -> None:
     if not notes.unmatched:
         return
     text.heading("Notes without a concept")

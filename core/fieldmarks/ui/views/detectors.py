@@ -6,19 +6,20 @@ from functools import cached_property, partial
 import numpy as np
 import streamlit as st
 
+from fieldmarks.analyses.bases import exploring
+from fieldmarks.analyses.bases.labelling import Labelling, label_bases
+from fieldmarks.analyses.concepts import GroupedRun
+from fieldmarks.analyses.notes import class_notes
 from fieldmarks.drawing import detector_heat, over
 from fieldmarks.errors import EditConflictError
+from fieldmarks.study.bases import Bases, BasisId, name_detector
+from fieldmarks.study.notes import MAX_NAME
+from fieldmarks.study.study import Study
+from fieldmarks.tasks.task import if_stored
 from fieldmarks.ui import charts, links, text, thumbnails
 from fieldmarks.ui.gallery import Tile, gallery
 from fieldmarks.ui.views.bases import current_basis
 from fieldmarks.ui.waiting import may_change, wait
-from fieldmarks.workflow.bases import exploring
-from fieldmarks.workflow.bases.labelling import Labelling, label_bases
-from fieldmarks.workflow.bases.library import Bases, BasisId, name_detector
-from fieldmarks.workflow.concepts import Findings
-from fieldmarks.workflow.notes import MAX_NAME, class_notes
-from fieldmarks.workflow.session import if_stored
-from fieldmarks.workflow.study import Study
 
 PAGE_SIZE, PATCHES, STRONGEST = 18, 4, 8
 COLOUR = "#F0E442"
@@ -209,7 +210,7 @@ def _name_dialog(basis: Browser, detector: int) -> None:
     st.rerun()
 
 
-def behind_class(basis: Browser, result: Findings) -> None:
+def behind_class(basis: Browser, result: GroupedRun) -> None:
     run, notes = result.run, class_notes(basis.study, result)
     text.heading("The detectors that explain its ", text.term("logit"), level=3)
     if found := wait(
@@ -234,7 +235,7 @@ def behind_class(basis: Browser, result: Findings) -> None:
                 basis.strip(overlap, "IoU {:.2f}", row=concept, key=f"linked-{concept}")
 
 
-def behind_concept(study: Study, result: Findings, concept: int) -> None:
+def behind_concept(study: Study, result: GroupedRun, concept: int) -> None:
     if current_basis(study):
         text.heading(text.term("detector", "Detectors"), " that fire in the same places")
         if (basis := browser(study)) and (

@@ -4,9 +4,9 @@ import time
 
 import streamlit as st
 
-from fieldmarks.jobs import queue
-from fieldmarks.jobs.timing import rough_duration
-from fieldmarks.storage.store import Store
+from fieldmarks.tasks import queue
+from fieldmarks.tasks.store import Store
+from fieldmarks.tasks.timing import rough_duration
 from fieldmarks.ui import links, text
 from fieldmarks.ui.waiting import may_change, progress_row, retry_button
 

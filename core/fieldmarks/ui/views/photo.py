@@ -7,25 +7,26 @@ import plotly.graph_objects as go
 import streamlit as st
 from PIL import Image
 
+from fieldmarks.analyses.classes import taken_for
+from fieldmarks.analyses.comparing import PhotoMatch, match_photo, rival_selection
+from fieldmarks.analyses.concepts import GroupedRun, grouped_run
+from fieldmarks.analyses.discovery import discover, image_maps
+from fieldmarks.analyses.notes import ClassNotes, class_notes
+from fieldmarks.analyses.photos import picture
 from fieldmarks.concepts.recipe import grouping_for
 from fieldmarks.drawing import REGION_THRESHOLD, concept_colour, over, overlay
 from fieldmarks.models.outputs import readable
 from fieldmarks.statistics import percent
+from fieldmarks.study.study import UPLOADED, Study
 from fieldmarks.ui import charts, links, text, thumbnails
 from fieldmarks.ui.context import selection_parameters
 from fieldmarks.ui.gallery import Tile, gallery
 from fieldmarks.ui.waiting import need, wait
-from fieldmarks.workflow.comparing import PhotoMatch, match_photo, rival_selection
-from fieldmarks.workflow.concepts import Findings, findings
-from fieldmarks.workflow.discovery import discover, image_maps
-from fieldmarks.workflow.notes import ClassNotes, class_notes
-from fieldmarks.workflow.photos import picture
-from fieldmarks.workflow.study import UPLOADED, Study
 
 SHOWN_NEURONS = 8
 
 
-def photo_heading(result: Findings, file: str) -> None:
+def photo_heading(result: GroupedRun, file: str) -> None:
     files, label = result.run.files, readable(result.run.selection.label)
     with st.container(horizontal=True, vertical_alignment="center"):
         text.heading(
@@ -37,7 +38,7 @@ def photo_heading(result: Findings, file: str) -> None:
         links.link("concepts").show("Back to the concepts", "arrow_back")
 
 
-def photo_explorer(study: Study, result: Findings, file: str, match: PhotoMatch) -> None:
+def photo_explorer(study: Study, result: GroupedRun, file: str, match: PhotoMatch) -> None:
     notes, pixels = class_notes(study, result), match.components.pixels
     chosen = links.position("component", len(pixels))
     view, side = st.columns([1, 1.12], gap="medium")
@@ -116,13 +117,13 @@ def _hover(match: PhotoMatch, notes: ClassNotes, numbers: list[int]) -> go.Scatt
     )
 
 
-def _predictions(study: Study, result: Findings, file: str, match: PhotoMatch) -> None:
+def _predictions(study: Study, result: GroupedRun, file: str, match: PhotoMatch) -> None:
     summary, target, names = match.components.summary, result.run.selection.target, study.record.outputs.names
-    shown = dict(summary.predictions[:3]) | {target: summary.probability}
+    shown = dict(summary.predictions[: max(3, len(summary.found))]) | {target: summary.probability}
     mismatch = "another class" if file.startswith(UPLOADED) else "misclassified"  # an upload has no label
     text.say(
         text.bold("The model predicts "),
-        "" if summary.predictions[0][0] == target else text.tag(mismatch, "warning"),
+        "" if target in summary.found else text.tag(mismatch, "warning"),
     )
     text.bars(
         (names[output], share, f"{share:.1%}", charts.ACCENT if output == target else charts.MUTED)
@@ -145,7 +146,7 @@ def _component_tiles(study: Study, file: str, match: PhotoMatch, notes: ClassNot
 
 
 def _missing(
-    study: Study, result: Findings, match: PhotoMatch, notes: ClassNotes, *, key: str, columns: int
+    study: Study, result: GroupedRun, match: PhotoMatch, notes: ClassNotes, *, key: str, columns: int
 ) -> None:
     def caption(concept: int) -> str:
         return f"{percent(match.missing[concept])}, usually {percent(result.found.usual_share(concept))}"
@@ -161,7 +162,7 @@ def _missing(
         gallery(tiles, key=f"missing-{key}", columns=columns)
 
 
-def _neurons(study: Study, result: Findings, file: str, match: PhotoMatch, component: int) -> None:
+def _neurons(study: Study, result: GroupedRun, file: str, match: PhotoMatch, component: int) -> None:
     text.heading("The ", text.term("neuron", "neurons"), f" behind component {component + 1}")
     if (maps := wait(image_maps, study, result.run.selection, file)) is None:
         return
@@ -181,16 +182,16 @@ def _neurons(study: Study, result: Findings, file: str, match: PhotoMatch, compo
     gallery([tile(position) for position in closest], key="neurons", columns=SHOWN_NEURONS)
 
 
-def why_misclassified(study: Study, result: Findings, file: str, match: PhotoMatch) -> None:
+def why_misclassified(study: Study, result: GroupedRun, file: str, match: PhotoMatch) -> None:
     """The same photo, explained for the class that the model took it for."""
-    output = match.components.summary.predictions[0][0]
-    if output == result.run.selection.target:
+    output = taken_for(study, file, match.components.summary.found, result.run.selection.target)
+    if output is None or output == result.run.selection.target:
         return
     text.heading(f"Why {study.record.outputs.names[output]}?")
     rival = rival_selection(study, result.run.selection, file, output)
     if not rival.only and not wait(discover, study, rival, button="Find that class's concepts"):
         return
-    theirs = need(findings, study, rival, grouping_for(rival.recipe))
+    theirs = need(grouped_run, study, rival, grouping_for(rival.recipe))
     their_match = need(match_photo, study, theirs, file)
     notes = class_notes(study, theirs)
     text.hint(

@@ -2,15 +2,15 @@
 
 import streamlit as st
 
+from fieldmarks.analyses.concepts import GroupedRun
+from fieldmarks.analyses.notes import class_notes
 from fieldmarks.reports.html import render_report, report_parts, reproducing_command, stored_parts
+from fieldmarks.study.study import Study
 from fieldmarks.ui import text
 from fieldmarks.ui.waiting import may_compute, need
-from fieldmarks.workflow.concepts import Findings
-from fieldmarks.workflow.notes import class_notes
-from fieldmarks.workflow.study import Study
 
 
-def report(study: Study, result: Findings) -> None:
+def report(study: Study, result: GroupedRun) -> None:
     text.hint(
         "One HTML file that opens anywhere: the concepts with your names and verdicts, the evidence, the "
         "matrix, the model check and the settings."

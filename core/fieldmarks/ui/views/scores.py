@@ -4,25 +4,25 @@ import numpy as np
 import plotly.graph_objects as go
 import streamlit as st
 
+from fieldmarks.analyses import scoring
+from fieldmarks.analyses.concepts import GroupedRun
+from fieldmarks.analyses.discovery import component_pixels
+from fieldmarks.analyses.features import masks
+from fieldmarks.analyses.notes import ClassNotes, class_notes
 from fieldmarks.drawing import concept_colour
 from fieldmarks.scores.matrix import Matrix
 from fieldmarks.scores.protocol import Score
+from fieldmarks.study.study import Study
 from fieldmarks.tables import write_csv
 from fieldmarks.ui import charts, links, text, thumbnails
 from fieldmarks.ui.gallery import Tile, gallery
 from fieldmarks.ui.views.concept_rows import no_concepts, note_button
 from fieldmarks.ui.waiting import need, wait
-from fieldmarks.workflow import scoring
-from fieldmarks.workflow.concepts import Findings
-from fieldmarks.workflow.discovery import component_pixels
-from fieldmarks.workflow.features import masks
-from fieldmarks.workflow.notes import ClassNotes, class_notes
-from fieldmarks.workflow.study import Study
 
 CELL_PHOTOS = 8
 
 
-def matrix_view(study: Study, result: Findings, source: str) -> None:
+def matrix_view(study: Study, result: GroupedRun, source: str) -> None:
     scores = need(scoring.score_components, study, result.run.selection, source)
     if result.found.why_none:
         no_concepts(result)
@@ -63,7 +63,7 @@ def matrix_view(study: Study, result: Findings, source: str) -> None:
 
 
 def _cell_tiles(
-    study: Study, result: Findings, scores: scoring.ComponentScores, source: str, concept: int, feature: int
+    study: Study, result: GroupedRun, scores: scoring.ComponentScores, source: str, concept: int, feature: int
 ) -> list[Tile]:
     labels = result.found.labels[[result.run.files.index(file) for file in scores.files]]
     iou = np.where(labels == concept, np.nan_to_num(scores.iou[:, :, feature], nan=-1), -1)
@@ -90,7 +90,7 @@ def _cell_tiles(
     return tiles
 
 
-def _suggestions(study: Study, result: Findings, matrix: Matrix, notes: ClassNotes) -> None:
+def _suggestions(study: Study, result: GroupedRun, matrix: Matrix, notes: ClassNotes) -> None:
     names, remarks = st.columns(2, gap="large")
     with names.container(gap="xsmall"):
         text.heading("Suggested names", level=3)
@@ -113,7 +113,7 @@ def _suggestions(study: Study, result: Findings, matrix: Matrix, notes: ClassNot
             text.hint("No concept joins features, and no feature is split.")
 
 
-def features_view(study: Study, result: Findings, source: str) -> None:
+def features_view(study: Study, result: GroupedRun, source: str) -> None:
     score = need(scoring.score_components, study, result.run.selection, source).score
     ranked = sorted(score.features.items(), key=lambda entry: entry[1].iou.mean)
     used = [name for name, one in reversed(ranked) if one.used]
@@ -167,7 +167,7 @@ def features_view(study: Study, result: Findings, source: str) -> None:
     )
 
 
-def methods_view(study: Study, result: Findings, source: str) -> None:
+def methods_view(study: Study, result: GroupedRun, source: str) -> None:
     arguments = (study, result.run.selection, source)
     text.hint(
         "The DCNE paper's comparison: how well each method's best map covers each feature, against how "
@@ -213,7 +213,8 @@ def methods_view(study: Study, result: Findings, source: str) -> None:
     _csv_button(scoring.score_rows(methods), "methods.csv")
 
     text.heading("How many components and neurons does it take?")
-    if sweeps := wait(scoring.sweep, *arguments, button="Run the paper's two sweeps"):
+    if swept := wait(scoring.sweep, *arguments, button="Run the paper's two sweeps"):
+        sweeps = swept.scores
         top = 1.05 * max(score.iou.high for scores in sweeps.values() for score in scores.values())
         for column, (name, scores) in zip(st.columns(2, gap="large"), sweeps.items(), strict=True):
             with column:

@@ -1,5 +1,6 @@
 """The first page: the demo, a new study, and the saved ones."""
 
+import re
 from dataclasses import asdict, replace
 from functools import cache
 from itertools import islice
@@ -14,23 +15,26 @@ from fieldmarks.class_names import read_class_names
 from fieldmarks.demo.pictures import draw_picture
 from fieldmarks.drawing import data_url
 from fieldmarks.errors import FieldmarksError
+from fieldmarks.exports.archive import import_study
 from fieldmarks.images import DATASETS
-from fieldmarks.images.preprocessing import MAX_SIZE, MIN_SIZE
-from fieldmarks.jobs import queue
-from fieldmarks.models.spec import ARCHITECTURES, PRETRAINED, is_factory
-from fieldmarks.reports.bundle import import_study
+from fieldmarks.models.spec import ARCHITECTURES, PRETRAINED, TWINS, is_factory
 from fieldmarks.sharing import Sharing
 from fieldmarks.storage.files import adapter
+from fieldmarks.study.demo import open_demo
+from fieldmarks.study.locations import store_uploads
+from fieldmarks.study.opening import Setup, open_study
+from fieldmarks.study.record import StudyRecord
+from fieldmarks.study.study import Study, saved_studies
+from fieldmarks.tasks import queue
+from fieldmarks.tasks.session import NotComputedError
 from fieldmarks.ui import links, text, thumbnails
 from fieldmarks.ui.context import load_study, reader
 from fieldmarks.ui.gallery import Tile, gallery
 from fieldmarks.ui.waiting import need, show_job
-from fieldmarks.workflow.opening import Setup, open_demo, open_study, store_uploads
-from fieldmarks.workflow.session import NotComputedError
-from fieldmarks.workflow.study import Study, StudyRecord, saved_studies
 
 _PRETRAINED, _CHECKPOINT = "Pretrained", "My checkpoint"
 _FOLDER, _UPLOAD, _DATASET = "Folder", "Upload", "Data set"
+_SCALE = "On the 0–1 scale. One value for a grey model."
 _COVER_SEEDS = (3, 44, 85, 126)
 
 
@@ -106,6 +110,7 @@ def new_study() -> None:
                 help="Without them, they come from the model or the folders.",
             )
             names = st.file_uploader("Or upload them", type=["txt", "csv", "json"])
+            output, multi_label = _output_fields(like)
         outcome = st.container()  # above the button, which may be at the window's edge
         try:
             if st.button("Open the study", type="primary"):
@@ -116,7 +121,11 @@ def new_study() -> None:
                         "--model module:factory"
                     )
                 setup = Setup(
-                    model=model, weights=weights and _path(weights, "checkpoint"), preprocessing=preprocessing
+                    model=model,
+                    weights=weights and _path(weights, "checkpoint"),
+                    preprocessing=preprocessing,
+                    output=output,
+                    multi_label=multi_label,
                 )
                 setup = (
                     replace(setup, dataset=images[0])
@@ -187,7 +196,7 @@ def _model_fields(like: StudyRecord | None) -> tuple[str | None, Any]:
     about = "Needed only if the checkpoint's keys don't tell. Type any timm/NAME or torchvision/NAME."
     model = st.selectbox(
         "Architecture",
-        dict.fromkeys([*first, *factories, *ARCHITECTURES]),
+        dict.fromkeys([*first, *factories, *ARCHITECTURES, *TWINS.values()]),
         index=0 if first or factories else None,
         placeholder="Tell from the checkpoint",
         accept_new_options=True,
@@ -221,26 +230,51 @@ def _image_fields(like: StudyRecord | None) -> Any:
     return (name,)
 
 
+def _output_fields(like: StudyRecord | None) -> tuple[str | None, bool | None]:
+    left, right = st.columns(2)
+    about = (
+        "If the model returns several things that could be its class scores: the position or key of "
+        "the right one."
+    )
+    output = left.text_input(
+        "Model output", (like and like.model.output) or "", placeholder="Tell from the model", help=about
+    )
+    kinds = {None: "Tell from the model", False: "One class to a photo", True: "Multi-label"}
+    chosen = list(kinds).index(like.model.multi_label if like else None)
+    return output.strip() or None, right.selectbox("Labels", list(kinds), chosen, kinds.__getitem__)
+
+
 def _preprocessing_fields(like: StudyRecord | None) -> dict[str, Any]:
     text.hint("Match how the model was trained. What you leave empty comes from its own config.")
     own, seen = "The model's own", asdict(like.preprocessing) if like else {}
     left, right = st.columns(2)
     fits = {"crop": "Crop the centre", "squash": "Squash the whole photo"}
 
-    def channels(column: DeltaGenerator, name: str, label: str, example: str) -> list[str]:
-        shown, about = (
-            ", ".join(map(str, seen.get(name, ()))),
-            "On the 0–1 scale. One value for a grey model.",
-        )
+    def channels(
+        column: DeltaGenerator, name: str, label: str, example: str, about: str = _SCALE
+    ) -> list[str]:
+        shown = ", ".join(map(str, seen.get(name) or ()))
         return column.text_input(label, shown, placeholder=example, help=about).replace(",", " ").split()
 
     fit = list(fits).index(seen["fit"]) if seen else None
+    size = left.text_input(
+        "Size in pixels",
+        like.preprocessing.size_text if like else "",
+        placeholder=own,
+        help="A side, or height × width.",
+    )
+    sides = [int(side) if side.isdecimal() else side for side in re.split(r"[\s,x×]+", size.strip()) if side]
     values = seen | {
-        "size": left.number_input(
-            "Size in pixels", MIN_SIZE, MAX_SIZE, seen.get("size"), 32, placeholder=own
-        ),
+        "size": sides[0] if len(sides) == 1 else sides,
         "fit": right.selectbox("Fit", list(fits), fit, fits.__getitem__, placeholder=own),
         "mean": channels(left, "mean", "Mean", "0.485, 0.456, 0.406"),
         "std": channels(right, "std", "Standard deviation", "0.229, 0.224, 0.225"),
+        "value_range": channels(
+            left,
+            "value_range",
+            "Range of 16-bit images",
+            "0, 4095",
+            "The values that become black and white.",
+        ),
     }
     return {name: value for name, value in values.items() if value}

@@ -1,0 +1,1 @@
+"""The methods on a study, as steps whose results are stored."""

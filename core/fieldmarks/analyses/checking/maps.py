@@ -1,0 +1,159 @@
+"""Tests of the maps that a recipe gives, made by the very calls that make a class's."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fieldmarks.analyses.checking.results import Check, refusal
+from fieldmarks.analyses.engine import explain, network_of
+from fieldmarks.analyses.maps import most_relevant
+from fieldmarks.concepts.recipe import Recipe
+from fieldmarks.errors import UnsupportedModelError
+from fieldmarks.images import Preprocessing
+from fieldmarks.models.outputs import Outputs
+from fieldmarks.statistics import sign_test
+from fieldmarks.tasks.session import Session
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from fieldmarks.models.classifier import Classifier
+
+SLOW_MAPS = 16  # are checked under the rules that run through zennit-crp
+LOWEST_REACH, HIGHEST_REACH = 1e-6, 30.0  # pretrained MobileNets and EfficientNets pass on about 1e-4
+HIGHEST_SPIKE = 0.05  # sound maps of five pretrained CNNs had 0.005 to 0.014, and collapsed ones over 0.15
+HIGHEST_DISAGREEMENT = 2e-2
+HIGHEST_LOGIT_CHANGE = 1e-3
+SIGNIFICANCE = 0.05  # the convention, for a one-sided sign test
+
+
+def check_maps(
+    session: Session,
+    classifier: "Classifier",
+    preprocessing: Preprocessing,
+    photos: list[np.ndarray],
+    recipe: Recipe,
+    outputs: Outputs | None,
+) -> list[Check]:
+    """Without `outputs` the photos are stand-ins, on which deleting says nothing."""
+    import torch
+
+    from fieldmarks.relevance.explanation import RULES
+    from fieldmarks.relevance.soundness import disagreement
+    from fieldmarks.scores.heat import hottest_region, spike_shares
+    from fieldmarks.scores.removal import control_masks, removed
+
+    def normalised(pixels: np.ndarray) -> "Tensor":
+        return torch.tensor(preprocessing.normalise(pixels), device=classifier.device)
+
+    try:
+        network = network_of(classifier)
+    except UnsupportedModelError as error:
+        return [refusal(error)]
+    images = normalised(np.stack(photos))
+    logits, reaches, gains, errors = classifier.logits(images), [], [], []
+    for number in session.steps("Checking the maps", range(len(photos))):
+        target = int(logits[number].argmax())
+        explanation = explain(classifier, images[number], target, recipe.rules)
+        heat = explanation.heatmap()
+        reaches.append(float(heat.sum() / logits[number, target]))
+        if number == 0:
+            neurons = most_relevant(network, explanation.neuron_relevance().cpu().numpy(), recipe)
+            neurons = neurons if recipe.rules in RULES else neurons[:SLOW_MAPS]
+            rows, columns = explanation.footprints
+            maps = rows @ explanation.coarse_maps(neurons) @ columns.T
+            spike = float(spike_shares(maps).median()) if maps.isfinite().all() else np.nan
+            if recipe.rules in RULES:
+                errors.append(disagreement(network, images[0], target, recipe.rules, neurons, maps))
+        if outputs:
+            region = hottest_region(heat)
+            masks = torch.cat([region[None], control_masks(region, seed=number)])
+            variants = removed(torch.tensor(photos[number], device=classifier.device), masks).cpu().numpy()
+            odds = outputs.log_odds(classifier.logits(normalised(variants)).cpu().numpy(), target)
+            gains.append(float(odds[1:].mean() - odds[0]))
+    change = float((network(images[:2]) - logits[:2]).abs().max() / logits[:2].abs().max().clamp(min=1e-6))
+    return [
+        Check("Rules", "ok", f"All {len(network.nodes) - 1} steps of the model have a relevance rule."),
+        _logits(change),
+        _reach(float(np.median(reaches))),
+        *(_agreement(error, recipe.rules) for error in errors),
+        _spikes(spike),
+        deletion(gains),
+    ]
+
+
+def _at_most(share: float) -> str:
+    return "under 0.01%" if share < 1e-4 else f"{share:.2%}"
+
+
+def _logits(change: float) -> Check:
+    text = f"Preparing the model changes its class scores by {_at_most(change)}."
+    return Check("Logits", "ok" if change <= HIGHEST_LOGIT_CHANGE else "failed", text, change)
+
+
+def _reach(share: float) -> Check:
+    name = "Relevance reaches the photo"
+    if not np.isfinite(share):
+        return Check(name, "failed", "The relevance overflows on its way to the photo.")
+    if abs(share) > HIGHEST_REACH:
+        return Check(
+            name, "warning", f"It grows to {share:.0f} times the logit, so the maps may be unstable.", share
+        )
+    if abs(share) < LOWEST_REACH:
+        text = "Next to none does: the model's biases take it. Its weights may be untrained or not loaded."
+        return Check(name, "warning", text, share)
+    return Check(
+        name,
+        "ok",
+        f"{100 * share:.3g}% of the class's score arrives. The model's biases account for the "
+        "difference, which is normal.",
+        share,
+    )
+
+
+def _agreement(error: float, rules: str) -> Check:
+    name = "Agreement with zennit-crp"
+    if error <= HIGHEST_DISAGREEMENT:
+        text = (
+            f"Under the {rules} rules, maps from all depths differ from the reference's by {_at_most(error)}."
+        )
+        return Check(name, "ok", text, error)
+    text = f"A map differs from zennit-crp's by {error:.0%}. A rule is wrong, or unstable, for this model."
+    return Check(name, "failed", text, error if np.isfinite(error) else None)
+
+
+def _spikes(share: float) -> Check:
+    name = "Spikes"
+    if not np.isfinite(share):
+        return Check(name, "failed", "Some maps hold values that are not finite.")
+    text = (
+        f"In a typical neuron's map, the strongest thousandth of the pixels holds {share:.0%} of the "
+        "relevance."
+    )
+    if share > HIGHEST_SPIKE:
+        return Check(
+            name, "warning", f"{text} Such spikes can hide the rest of a map. Try other rules.", share
+        )
+    return Check(name, "ok", f"{text} Up to {HIGHEST_SPIKE:.0%} is fine.", share)
+
+
+def deletion(gains: list[float]) -> Check:
+    """A photo's gain is how much more the log-odds fall without its hottest region than without another."""
+    name, wins = "Deleting relevant pixels", sum(gain > 0 for gain in gains)
+    if not gains:
+        return Check(name, "skipped", "This needs your photos.")
+    text = (
+        f"It hurts the prediction more than deleting the same area at random in {wins} of "
+        f"{len(gains)} photos."
+    )
+    gain = float(np.mean(gains))
+    if gain > 0 and sign_test(wins, len(gains)) < SIGNIFICANCE:
+        return Check(name, "ok", text, gain)
+    if wins == len(gains):
+        return Check(name, "skipped", f"{text} That is too few photos to judge.", gain)
+    return Check(
+        name,
+        "warning",
+        f"{text} That could be chance: the maps may not show what this model relies on.",
+        gain,
+    )

@@ -1,0 +1,94 @@
+"""Which concept each of the user's notes is about. A note follows its concept by where it lies."""
+
+import os
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from fieldmarks.analyses.concepts import GroupedRun
+from fieldmarks.concepts.places import agreement
+from fieldmarks.errors import EditConflictError, FieldmarksError
+from fieldmarks.study.notes import MAX_NAME, MAX_TEXT, VERDICTS, Note, Verdict, change_notes, saved_notes
+from fieldmarks.study.study import Study
+
+ANCHORS, ANCHOR_SIDE = 16, 14
+SAME_CONCEPT = 0.5
+
+
+@dataclass(frozen=True)
+class ClassNotes:
+    by_concept: dict[int, Note]
+    unmatched: list[Note]
+
+    def name(self, concept: int) -> str:
+        note = self.by_concept.get(concept)
+        return note.name if note and note.name else f"Concept {concept + 1}"
+
+    def verdict(self, concept: int) -> Verdict | None:
+        return note.verdict if (note := self.by_concept.get(concept)) else None
+
+
+def class_notes(study: Study, result: GroupedRun) -> ClassNotes:
+    return _placed(saved_notes(study, result.run.selection.label), result)
+
+
+def save_note(
+    study: Study,
+    result: GroupedRun,
+    concept: int,
+    *,
+    name: str,
+    verdict: Verdict | None,
+    text: str,
+    replaces: Note | None,
+) -> None:
+    """`replaces` is the note as the editor last saw it. If it has changed since, nothing is overwritten."""
+    if verdict not in (*VERDICTS, None):
+        raise FieldmarksError(f"The verdict must be 'valid', 'spurious' or None, not {verdict!r}.")
+    if len(name) > MAX_NAME or len(text) > MAX_TEXT:
+        raise FieldmarksError(f"A name can have {MAX_NAME} characters and a note {MAX_TEXT:,}.")
+    selection = result.run.selection
+    anchors = {
+        file: _small(sketch).tolist() for file, sketch in list(result.sketches(concept).items())[:ANCHORS]
+    }
+    note = Note(os.urandom(8).hex(), selection.label, selection.target, name.strip(), verdict, text, anchors)
+
+    def change(notes: list[Note]) -> list[Note]:
+        current = _placed(notes, result).by_concept.get(concept)
+        if current is not None and current != replaces:
+            raise EditConflictError("Someone else saved a note on this concept while you were writing.")
+        replaced = {replaces.id} if replaces in notes and replaces else set()
+        kept = [other for other in notes if other.id not in replaced]
+        return [*kept, note] if note.name or verdict or text.strip() else kept
+
+    change_notes(study, change)
+
+
+def move_note(study: Study, result: GroupedRun, note: Note, concept: int) -> None:
+    """Give an unmatched note to a concept that has none."""
+    save_note(study, result, concept, name=note.name, verdict=note.verdict, text=note.text, replaces=note)
+
+
+def _placed(notes: list[Note], result: GroupedRun) -> ClassNotes:
+    selection = result.run.selection
+    notes = [note for note in notes if note.label == selection.label]
+    fits = []
+    if candidates := [note for note in notes if note.target == selection.target]:
+        anchored = {file for note in candidates for file in note.anchors}
+        for concept in range(len(result.found.concepts)):
+            places = {
+                file: _small(sketch) for file, sketch in result.sketches(concept).items() if file in anchored
+            }
+            for note in candidates:
+                anchors = {file: np.array(sketch) for file, sketch in note.anchors.items()}
+                fits.append((agreement(anchors, places, result.run.files), concept, note))
+    by_concept: dict[int, Note] = {}
+    for fit, concept, note in sorted(fits, key=lambda entry: -entry[0]):
+        if fit >= SAME_CONCEPT and concept not in by_concept and note not in by_concept.values():
+            by_concept[concept] = note
+    return ClassNotes(by_concept, [note for note in notes if note not in by_concept.values()])
+
+
+def _small(sketch: np.ndarray) -> np.ndarray:
+    return np.asarray(Image.fromarray(sketch).resize((ANCHOR_SIDE, ANCHOR_SIDE), Image.Resampling.BOX))

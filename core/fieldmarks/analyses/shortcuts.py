@@ -1,0 +1,154 @@
+"""Is a concept a shortcut? The evidence for it: whether it matters, where it lies, where else it turns up."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from fieldmarks.analyses.classes import summarise_classes
+from fieldmarks.analyses.concepts import GroupedRun, grouped_run
+from fieldmarks.analyses.features import coverage, masks
+from fieldmarks.analyses.predictions import predict_sample
+from fieldmarks.analyses.removal import Removal, removals
+from fieldmarks.analyses.selection import Selection
+from fieldmarks.analyses.sightings import Presence, search_classes, without_label
+from fieldmarks.concepts.places import border_share, fixed_share
+from fieldmarks.concepts.recipe import Grouping
+from fieldmarks.statistics import least_share
+from fieldmarks.study.annotations import AnnotationSourceOrNone
+from fieldmarks.study.photos import photos_state
+from fieldmarks.study.study import Study
+from fieldmarks.tasks.analysis import analysis
+
+SEARCHED_PHOTOS, SEARCHED_PER_CLASS, SEARCHED_CLASSES = 200, 20, 50
+# A concept's place counts against it when these shares are surely passed.
+OUTSIDE, FIXED, ON_BORDER = 0.5, 0.55, 0.75
+
+
+@dataclass(frozen=True)
+class Evidence:
+    concept: int
+    removal: Removal
+    outside: float | None  # the share of it outside the annotated object
+    fixed: float
+    border: float
+    elsewhere: dict[str, Presence]
+
+    @property
+    def signs(self) -> list[str]:
+        """What is odd about its place."""
+        checks = {
+            "outside the object": (self.outside or 0, OUTSIDE),
+            "at a fixed place": (self.fixed, FIXED),
+            "on the border": (self.border, ON_BORDER),
+        }
+        return [
+            sign for sign, (share, bar) in checks.items() if least_share(share, self.removal.photos) >= bar
+        ]
+
+    @property
+    def place(self) -> str:
+        """The signs as a phrase."""
+        return " and ".join(filter(None, (", ".join(self.signs[:-1]), *self.signs[-1:])))
+
+    @property
+    def flagged(self) -> bool:
+        return self.removal.matters and bool(self.signs)
+
+    @property
+    def rank(self) -> tuple[bool, bool, float]:
+        """The likeliest shortcut has the lowest."""
+        oddness = max(self.outside or 0, self.fixed, self.border)
+        return not self.flagged, not self.removal.matters, -max(0.0, self.removal.effect.mean) * oddness**2
+
+
+@dataclass(frozen=True)
+class Shortcuts:
+    ranking: list[Evidence]  # the likeliest shortcut first
+
+    def of(self, concept: int) -> Evidence:
+        return next(evidence for evidence in self.ranking if evidence.concept == concept)
+
+
+def _other_photos_state(study: Study, selection: Selection) -> object:
+    return {label: photos_state(study, files) for label, files in _other_classes(study, selection).items()}
+
+
+def _sighted_photos(study: Study, found: Shortcuts) -> list[str]:
+    presences = [presence for evidence in found.ranking for presence in evidence.elsewhere.values()]
+    return [sighting.file for presence in presences for sighting in presence.sightings]
+
+
+@analysis("Test the concepts of {selection.label}", reads=_other_photos_state, shows=_sighted_photos)
+def shortcuts(
+    study: Study, selection: Selection, grouping: Grouping, source: AnnotationSourceOrNone
+) -> Shortcuts:
+    """`source` names annotations that say where the object is, if there are any."""
+    result = grouped_run(study, selection, grouping)
+    effects, elsewhere = (
+        removals(study, result),
+        search_classes(study, result, _other_classes(study, selection)),
+    )
+    ranking = []
+    for concept, removal in enumerate(effects):
+        sketches = result.sketches(concept)
+        stacked = np.stack(list(sketches.values()))
+        outside = _outside_share(study, source, sketches) if source else None
+        places = (outside, fixed_share(stacked), border_share(stacked))
+        ranking.append(Evidence(concept, removal, *places, elsewhere[concept]))
+    return Shortcuts(sorted(ranking, key=lambda evidence: evidence.rank))
+
+
+def affected_rows(result: GroupedRun, evidence: Evidence, name: str) -> list[dict[str, object]]:
+    """A table of the photos that have the concept, in its own class and in others."""
+    files = [(result.run.selection.label, file) for file in result.sketches(evidence.concept)]
+    files += [(label, file) for label, presence in evidence.elsewhere.items() for file in presence.files]
+    rows: list[dict[str, object]] = []
+    for label, file in files:
+        before, after = (
+            (round(p, 4) for p in evidence.removal.by_file[file])
+            if file in evidence.removal.by_file
+            else (None, None)
+        )
+        rows.append(
+            {
+                "concept": name,
+                "class": label,
+                "file": file,
+                "probability": before,
+                "probability without": after,
+            }
+        )
+    return rows
+
+
+def _other_classes(study: Study, selection: Selection) -> dict[str, list[str]]:
+    """A sample of each other class; among many classes, of those most often taken for this one."""
+    classes = study.catalogue.classes
+    if not 0 < len(classes) <= SEARCHED_CLASSES + 1:
+        predict_sample(study)
+        summaries = sorted(
+            summarise_classes(study).values(),
+            key=lambda summary: -list(summary.predictions.values()).count(selection.target),
+        )
+        classes = {summary.label: summary.files for summary in summaries}
+    others = sorted([label for label in classes if label != selection.label][:SEARCHED_CLASSES])
+    each = min(SEARCHED_PER_CLASS, SEARCHED_PHOTOS // max(1, len(others)))
+    return {
+        label: without_label(
+            study, study.catalogue.in_split(classes[label], selection.split), selection.label
+        )[:each]
+        for label in others
+    }
+
+
+def _outside_share(study: Study, source: str, sketches: dict[str, np.ndarray]) -> float | None:
+    annotated, shares = set(coverage(study, source).files), []
+    for file, sketch in sketches.items():
+        if file in annotated and (whole := masks(study, source, file).whole_object()) is not None:
+            inside = (
+                np.asarray(Image.fromarray(whole).convert("F").resize(sketch.shape, Image.Resampling.BOX)) > 0
+            )
+            energy = sketch.astype(float) ** 2
+            shares.append(energy[~inside].sum() / max(energy.sum(), 1e-12))
+    return float(np.mean(shares)) if shares else None

@@ -1,0 +1,1 @@
+"""What the user owns: a study's record, photos, notes, outlines and bases."""

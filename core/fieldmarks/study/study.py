@@ -1,0 +1,164 @@
+"""A model, its images and their settings."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+
+from fieldmarks.errors import FieldmarksError
+from fieldmarks.models.spec import EXPORTED, IN_MEMORY
+from fieldmarks.paths import home_folder
+from fieldmarks.storage.files import digest
+from fieldmarks.storage.records import change_record, read_record
+from fieldmarks.study.catalogue import Catalogue, Snapshot
+from fieldmarks.study.record import RECORD_FILE, SNAPSHOT_FILE, StudyRecord, studies_folder
+from fieldmarks.tasks.session import OutOfDateError, Session
+from fieldmarks.tasks.store import RESULTS, Store
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from fieldmarks.study.model import Model
+
+UPLOADED = "upload:"
+NOT_EXPORTED = "This study came without its model and photos, and the export doesn't hold this result."
+
+
+@dataclass
+class Observations:
+    """What one page or call has seen of the study's files. It looks at each once."""
+
+    stamps: dict[str, str] = field(default_factory=dict)
+    unreadable: dict[str, str] = field(default_factory=dict)  # file → why
+    suspects: set[str] | None = None  # files that could not be read before, and are yet to be tried again
+    model_is_checked: bool = False
+
+
+class Study:
+    def __init__(self, id: str, record: StudyRecord, session: Session) -> None:
+        self.id, self.record, self.session = id, record, session
+        self.seen = Observations()
+        self.model: Model | None = None  # once `model_of` has loaded it
+
+    @classmethod
+    def load(cls, id: str, session: Session) -> "Study":
+        path = studies_folder() / id / RECORD_FILE
+        if not re.fullmatch("[0-9a-f]{12}", id) or not path.exists():
+            raise FieldmarksError("There is no such study here. It may have been deleted.")
+        record = read_record(StudyRecord, path)
+        if record.model.architecture == EXPORTED:
+            session = replace(session, store=Store(path.parent / RESULTS))
+        return cls(id, record, session)
+
+    @property
+    def folder(self) -> Path:
+        """Where the user's own data on this study live."""
+        return studies_folder() / self.id
+
+    @property
+    def is_exported(self) -> bool:
+        """It came from another machine, with results but without its model and photos."""
+        return self.record.model.architecture == EXPORTED
+
+    @property
+    def has_model(self) -> bool:
+        """Whether another process could load its model."""
+        return self.record.model.architecture not in (EXPORTED, IN_MEMORY)
+
+    @property
+    def scope(self) -> str:
+        record = self.record
+        return digest(
+            record.fingerprint, record.preprocessing, record.value_range, record.outputs.multi_label
+        )
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        if self.is_exported:
+            return read_record(Snapshot, self.folder / SNAPSHOT_FILE).catalogue()
+        return Catalogue.open(Path(self.record.images))
+
+    def refresh(self) -> None:
+        """Forget what was seen of its files, so that the next results are of them as they are now."""
+        self.seen = Observations()
+        if (path := self.folder / RECORD_FILE).exists():
+            before, self.record = self.record, read_record(StudyRecord, path)
+            if before.images != self.record.images:
+                vars(self).pop("catalogue", None)
+        if "catalogue" in vars(self) and not self.catalogue.collection.is_current():
+            del self.catalogue
+
+    def remembered(self, name: str, current: Callable[[], str]) -> str:
+        """A file's stamp, taken once. An exported study carries them, in place of the files."""
+        if name not in self.seen.stamps:
+            carried = self.catalogue.stamps
+            self.seen.stamps[name] = current() if carried is None else carried.get(name, "")
+        return self.seen.stamps[name]
+
+    def with_session(self, session: Session) -> "Study":
+        """The same study, with what it has loaded, for another session."""
+        study = Study(self.id, self.record, session)
+        vars(study).update(vars(self), session=session)
+        return study
+
+    def change(self, change: Callable[[StudyRecord], StudyRecord]) -> None:
+        self.record = change_record(
+            StudyRecord, self.folder / RECORD_FILE, lambda saved: change(saved or self.record)
+        )
+
+    def start_over(self, change: Callable[[StudyRecord], StudyRecord], why: str) -> NoReturn:
+        """For a change that outdates the results, those that the caller holds included."""
+        self.change(change)
+        raise OutOfDateError(f"{why} Try again.")
+
+    def delete(self) -> None:
+        """Move the study to the `trash` folder, from which it can be moved back."""
+        (trash := home_folder() / "trash" / os.urandom(4).hex()).mkdir(parents=True)
+        self.folder.rename(trash / self.id)
+
+    def path(self, file: str) -> Path:
+        """A photo of the study, or one that was uploaded to compare with it."""
+        if self.is_exported:
+            raise FieldmarksError(NOT_EXPORTED)
+        if re.fullmatch(f"{UPLOADED}[0-9a-f]{{32}}", file):
+            return self.folder / "uploads" / file.removeprefix(UPLOADED)
+        return self.catalogue.path(file)
+
+    def tensor(self, array: np.ndarray) -> "Tensor":
+        """On the model's device, or on the chosen one if the work needs no model."""
+        import torch
+
+        from fieldmarks.devices import choose_device
+
+        return torch.tensor(array, device=choose_device(self.session.device))
+
+    def model_input(self, pixels: np.ndarray) -> "Tensor":
+        return self.tensor(self.record.preprocessing.normalise(pixels))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker gets only what it needs to load the rest, once, for itself."""
+        where = (self.catalogue.collection.root, self.session.store.folder.parent)
+        return _in_worker, (self.id, self.record, self.session.device, *where)
+
+
+def _in_worker(id: str, record: StudyRecord, device: str, photos: Path, cache: Path) -> Study:
+    os.environ["FIELDMARKS_CACHE"] = str(cache)  # a cluster's workers write to the client's store
+    study = Study(id, record, Session(device="spread" if device == "auto" else device))
+    study.catalogue = Catalogue.unlisted(photos)
+    return study
+
+
+def saved_studies(session: Session) -> tuple[list[Study], list[str]]:
+    """The studies, newest first, and why any others can't be opened."""
+    studies, problems = [], []
+    for path in sorted(studies_folder().glob(f"*/{RECORD_FILE}"), key=lambda path: -path.stat().st_mtime):
+        try:
+            studies.append(Study.load(path.parent.name, session))
+        except FieldmarksError as error:
+            problems.append(str(error))
+    return studies, problems

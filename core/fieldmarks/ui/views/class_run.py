@@ -1,0 +1,64 @@
+"""The run that a class's pages show: which photos it is of, and the wait for it."""
+
+import streamlit as st
+from PIL import Image
+
+from fieldmarks import demo
+from fieldmarks.analyses.classes import class_summary
+from fieldmarks.analyses.concepts import GroupedRun, grouped_run
+from fieldmarks.analyses.discovery import discover, preview_pixels
+from fieldmarks.analyses.selection import Selection, last_selection
+from fieldmarks.concepts.recipe import Grouping
+from fieldmarks.drawing import over
+from fieldmarks.study.catalogue import SPLIT_NAMES
+from fieldmarks.study.study import Study
+from fieldmarks.ui import links, text, thumbnails
+from fieldmarks.ui.context import selection_parameters
+from fieldmarks.ui.gallery import Tile, gallery
+from fieldmarks.ui.waiting import job_for, wait
+
+_CHALLENGE = " · This model cheats on one species. Try “Is it cheating?” on each."
+
+
+def class_concepts(study: Study, selection: Selection, grouping: Grouping) -> GroupedRun:
+    """The class's concepts. Until they are there, the page ends with the photos that are finished."""
+    if result := wait(
+        grouped_run, study, selection, grouping, previews=lambda done: _finished_photos(study, done)
+    ):
+        return result
+    if (job := job_for(discover, study, selection)) and job.is_active:
+        text.hint("You can leave this page or close it; the work goes on.")
+    if (last := last_selection(study, selection.label)) and last != selection:
+        links.link("concepts", **selection_parameters(last)).show("Back to the last result", "undo")
+    return st.stop()
+
+
+def _finished_photos(study: Study, done: tuple) -> None:
+    def tile(file: str, key: str) -> Tile:
+        def draw(photo: Image.Image) -> Image.Image:
+            pixels = preview_pixels(study, key)
+            return photo if pixels is None else over(photo, pixels.max(0))
+
+        return Tile(thumbnails.drawn(study, file, key, draw), hint=file)
+
+    gallery([tile(*pair) for pair in list(dict(done).items())[::-1]], key="finished", columns=8)
+
+
+def sample_line(study: Study, selection: Selection) -> None:
+    summary, output = (
+        class_summary(study, selection.label, split=selection.split, needs_target=False),
+        study.record.outputs.names[selection.target],
+    )
+    total, used = len(summary.files), selection.limit or len(summary.files)
+    photos = text.count(total, f"{SPLIT_NAMES[selection.split]} photo" if selection.split else "photo")
+    sample = photos if used == total else f"A sample of {used:,} of {photos}"
+    guess = (
+        summary.target
+        if summary.target and summary.target.is_guess and summary.target.output == selection.target
+        else None
+    )
+    text.hint(
+        f"{study.record.title} · {sample}, explained for the output “{output}”",
+        f": {guess.why}." if guess else "",
+        _CHALLENGE if study.record.model.weights == str(demo.WEIGHTS) else "",
+    )

@@ -1,0 +1,125 @@
+"""Is the model cheating? Concepts ranked as possible shortcuts, with the evidence."""
+
+import streamlit as st
+
+from fieldmarks.analyses.concepts import GroupedRun
+from fieldmarks.analyses.conclusion import limits, statements
+from fieldmarks.analyses.notes import ClassNotes, class_notes
+from fieldmarks.analyses.removal import Removal
+from fieldmarks.analyses.shortcuts import Evidence, affected_rows, shortcuts
+from fieldmarks.drawing import concept_colour
+from fieldmarks.models.outputs import readable
+from fieldmarks.study.study import Study
+from fieldmarks.tables import write_csv
+from fieldmarks.ui import charts, links, text, thumbnails
+from fieldmarks.ui.gallery import Tile, gallery
+from fieldmarks.ui.views.concept_rows import ROWS, concept_row, concept_title, no_concepts, note_button
+from fieldmarks.ui.waiting import need
+
+SIGHTINGS = 8
+_TONES: dict[str, text.Tone] = {"spurious": "warning", "possible shortcut": "warning", "overruled": "plain"}
+CLEAR_DROP = 0.05  # in probability, beyond the control's
+
+
+def shortcut_ranking(study: Study, result: GroupedRun) -> None:
+    if not result.found.concepts:
+        no_concepts(result)
+        return
+    notes = class_notes(study, result)
+    tested = need(shortcuts, study, result.run.selection, result.grouping, study.record.annotations)
+    for statement in statements(notes, tested):
+        text.callout(text.bold(statement.name), f" {statement.words}", tone=_TONES[statement.kind])
+    text.callout(limits(tested))
+    order = {"spurious": 0, None: 1, "valid": 2}
+    ranking = sorted(tested.ranking, key=lambda evidence: order[notes.verdict(evidence.concept)])
+    for evidence in links.paged(ranking, ROWS):
+
+        def about(evidence: Evidence = evidence) -> None:
+            removal = evidence.removal
+            concept_title(notes, evidence.concept)
+            text.say(text.tag(_weight(removal)), *(text.tag(sign, "warning") for sign in evidence.signs))
+            text.hint(
+                f"Removed from its {text.count(removal.photos, 'photo')}:\n"
+                f"probability {removal.probability:.0%} → {removal.probability - removal.drop.mean:.0%}, "
+                f"accuracy {removal.accuracy:.0%} → {removal.accuracy_without:.0%}"
+            )
+            with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+                note_button(study, result, notes, evidence.concept)
+                links.link("concepts", concept=evidence.concept).show("Details")
+
+        with concept_row(study, result, evidence.concept, about, key=f"suspect-{evidence.concept}"):
+            if evidence is ranking[0] and (evidence.flagged or notes.verdict(evidence.concept) == "spurious"):
+                details(study, result, notes, evidence)
+
+
+def _weight(removal: Removal) -> str:
+    if not removal.matters:
+        return "no clear effect"
+    return "matters" if removal.drop.mean - removal.control_drop.mean >= CLEAR_DROP else "matters slightly"
+
+
+def details(study: Study, result: GroupedRun, notes: ClassNotes, evidence: Evidence) -> None:
+    removal, colour = evidence.removal, concept_colour(evidence.concept)
+    effect, place, others = st.columns([1.25, 1, 1], gap="large")
+    with effect:
+        text.say(text.bold("The class's probability"))
+        without, control = (removal.probability - drop.mean for drop in (removal.drop, removal.control_drop))
+        rows = [
+            ("The photo as it is", removal.probability, charts.MUTED),
+            ("Without the concept", without, colour),
+        ]
+        rows.append((text.safe("Without a ", text.term("control", "random region")), control, charts.MUTED))
+        text.bars((label, value, f"{value:.0%}", shade) for label, value, shade in rows)
+        text.hint(
+            f"It drops by {removal.drop:.0%}, against {removal.control_drop:.0%} for the random region. The ",
+            text.term("log-odds"),
+            f" fall by {removal.effect:.1f} more. In brackets are 95% intervals.",
+        )
+    with place:
+        text.say(text.bold("Where it lies"))
+        shares = {
+            "Outside the object": evidence.outside,
+            "At a fixed place": evidence.fixed,
+            "On the border": evidence.border,
+        }
+        text.bars(
+            (label, share, f"{share:.0%}", colour) for label, share in shares.items() if share is not None
+        )
+        rows_csv = write_csv(affected_rows(result, evidence, notes.name(evidence.concept)))
+        st.download_button(
+            "Affected photos (CSV)",
+            rows_csv,
+            "affected-photos.csv",
+            "text/csv",
+            icon=":material/download:",
+            on_click="ignore",
+            size="small",
+        )
+    seen = sorted(
+        ((label, presence) for label, presence in evidence.elsewhere.items() if presence.files),
+        key=lambda pair: -pair[1].share,
+    )
+    with others:
+        text.say(text.bold("In other classes"))
+        text.bars(
+            (readable(label), presence.share, f"{len(presence.files)} of {presence.looked_at}", colour)
+            for label, presence in seen[:5]
+        )
+        if not seen:
+            searched = sum(presence.looked_at for presence in evidence.elsewhere.values())
+            text.hint(f"Not seen in {text.count(searched, 'photo')} of other classes.")
+    sightings = sorted(
+        (
+            (rank, label, sighting)
+            for label, presence in seen
+            for rank, sighting in enumerate(presence.sightings)
+        ),
+        key=lambda entry: entry[0],
+    )
+    tiles = [
+        Tile(thumbnails.lit(study, one.file, one.heat, colour), caption=readable(label), hint=one.file)
+        for _, label, one in sightings[:SIGHTINGS]
+    ]
+    if tiles:
+        text.say(text.bold("Its closest matches in other classes"))
+    gallery(tiles, key=f"elsewhere-{evidence.concept}", columns=SIGHTINGS)

@@ -1,1 +1,0 @@
-"""Caching, progress and cancelling around the stages. Dashboard, command line and API all call this."""
