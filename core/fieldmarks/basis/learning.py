@@ -200,7 +200,7 @@ class Trainer:
         objective = total = steady + phased
         if self._steps < _WARM_UP_STEPS:
             # At the start a third of the detectors fire on any patch, and the two phased losses would keep it
-            # so. Meanwhile skewness turns the directions to face rare, strong features, which keeps pairs of
+            # so. Meanwhile skewness turns the directions to face rare, strong patterns, which keeps pairs of
             # concepts from getting stuck on one detector.
             skewness = (logits * margin + offset).pow(3).mean()
             objective = (

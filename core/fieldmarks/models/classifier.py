@@ -44,7 +44,7 @@ class Classifier:
         self.device, self.image_shape = torch.device(device), image_shape
         self.module = module.eval().float().to(self.device)
         for weight in self.module.parameters():
-            weight.requires_grad = False
+            weight.detach_()
         self.batch = CPU_BATCH if self.device.type == "cpu" else GPU_BATCH
         generator = torch.Generator().manual_seed(0)
         noise = torch.randn(2 * PROBE_BATCH + 1, *image_shape, generator=generator).to(self.device)

@@ -230,7 +230,7 @@ def _add(call: Call, input: Any, other: Any, *, alpha: float = 1) -> int:
     if not call.graph.follows(input):
         return call.add(layers.Affine(call.constant(1), call.constant(input)), term)
     if input.shape != other.shape:
-        raise NoRuleError("add of feature maps of different shapes")
+        raise NoRuleError("add of activations of different shapes")
     return call.add(layers.Add(), input, term)
 
 
@@ -242,7 +242,7 @@ def _subtract(call: Call, input: Any, other: Any, *, alpha: float = 1) -> int:
 @translates("div", "truediv", "itruediv", "idiv")
 def _divide(call: Call, input: Tensor, other: Any) -> int:
     if call.graph.follows(other):
-        raise NoRuleError("div by a feature map")
+        raise NoRuleError("div by activations")
     return _multiply(call, input, 1 / call.constant(other))
 
 
@@ -257,7 +257,7 @@ def _multiply(call: Call, input: Any, other: Any) -> int:
         _gating(call, call.node(signal)) == _gating(call, call.node(gate))
         or signal.shape != call.output.shape
     ):
-        raise NoRuleError("mul of two feature maps, neither of which is a gate")
+        raise NoRuleError("mul of two activations, neither of which is a gate")
     return call.add(layers.Gate(), signal, gate)
 
 
