@@ -1,6 +1,6 @@
 """S1, S2 and S3 of the three bases over three seeds, at the default settings.
 
-python benchmarks/bases.py IMAGE_FOLDER ANNOTATIONS
+python benchmarks/bases.py IMAGE_FOLDER ANNOTATIONS [MODEL [SEEDS]]
 """
 
 import sys
@@ -10,8 +10,6 @@ import numpy as np
 
 import fieldmarks
 from fieldmarks.tasks.session import Progress
-
-SEEDS = (0, 1, 2)
 
 
 class StageTimes(dict):
@@ -24,13 +22,11 @@ class StageTimes(dict):
         self.last = (progress.stage, now)
 
 
-def main(images: str, annotations: str) -> None:
+def main(images: str, annotations: str, model: str = "timm/resnet18.tv_in1k", seeds: str = "3") -> None:
     runs = []
-    for seed in SEEDS:
+    for seed in range(int(seeds)):
         times = StageTimes()
-        study = fieldmarks.open_study(
-            "timm/resnet18.tv_in1k", images, annotations=annotations, progress=times.__call__
-        )
+        study = fieldmarks.open_study(model, images, annotations=annotations, progress=times.__call__)
         scores = study.learn_bases(settings=fieldmarks.BasisSettings(seed=seed)).labelling().scores
         runs.append([(score.s1, score.s2, score.s3) for score in scores.values()])
         print(
@@ -49,4 +45,4 @@ def main(images: str, annotations: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:3])
+    main(*sys.argv[1:])

@@ -19,7 +19,7 @@ def run(device: str, photos: int = PHOTOS, cases: list[tuple[str, int]] = engine
         peer = photos * engine.run(sorted(folder.iterdir())[:2], device=device, cases=cases, pretrained=False)
         module = engine.torchvision_model(cases[0][0], pretrained=False)
         study = fieldmarks.open_study(module, folder.parent, size=cases[0][1], device=device)
-        seconds, _ = timed(lambda: study.discover("bird"))
+        seconds, _ = timed(lambda: study.discover("bird", recipe="exact"))
     table(
         ["Photos to concepts", "Fieldmarks", "zennit-crp with scikit-learn, scaled", "Ratio"],
         [[photos, f"{seconds:.1f} s", f"{peer:.0f} s", f"{peer / seconds:.0f}×"]],

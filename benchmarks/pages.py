@@ -1,4 +1,4 @@
-"""A class of 60 photos on a ResNet-34, from the first click to cached pages, in a real browser."""
+"""60 photos with exact maps of a ResNet-34, from the first click to cached pages, in a real browser."""
 
 import statistics
 import subprocess
@@ -15,7 +15,7 @@ from playwright.sync_api import Browser
 import fieldmarks
 from fieldmarks.concepts.clustering import find_concepts
 from fieldmarks.concepts.embedding import Profiles
-from fieldmarks.concepts.recipe import Grouping
+from fieldmarks.concepts.recipe import RECIPES
 from measuring import empty_folders, peak_memory, table, timed
 from support.servers import dashboard
 from support.visitor import Visitor
@@ -73,7 +73,7 @@ def _rows(data: Path, browser: Browser, peer_seconds: float | None) -> Iterator[
 
             study = fieldmarks.open_study(MODEL, data, annotations=data, fit="squash")
             address = f"http://localhost:{port}/concepts?" + urlencode(
-                {"study": study.study.id, "class": LABEL, "photos": PHOTOS}
+                {"study": study.study.id, "class": LABEL, "photos": PHOTOS, "recipe": "exact"}
             )
             user.page.set_default_timeout(0)
             with peak_memory(server.pid) as peak:
@@ -107,12 +107,12 @@ def _rows(data: Path, browser: Browser, peer_seconds: float | None) -> Iterator[
 
 
 def _cached_work(study: fieldmarks.OpenStudy) -> Iterator[tuple[str, str]]:
-    found = study.discover(LABEL, limit=PHOTOS)
+    found = study.discover(LABEL, limit=PHOTOS, recipe="exact")
     yield "Scoring their components", f"{timed(found.score)[0]:.1f} s"
     yield "Scoring their 300 maps", f"{timed(partial(found.compare_methods, cams=False))[0]:.1f} s"
     yield (
         "Re-clustering 60 photos",
-        f"{timed(partial(study.discover, LABEL, limit=PHOTOS, min_size=8))[0]:.2f} s",
+        f"{timed(partial(study.discover, LABEL, limit=PHOTOS, recipe='exact', min_size=8))[0]:.2f} s",
     )
     random, run = np.random.default_rng(0), found.result.run
     *profiles, shares, sketches = (
@@ -123,7 +123,7 @@ def _cached_work(study: fieldmarks.OpenStudy) -> Iterator[tuple[str, str]]:
     )
     yield (
         "Re-clustering 600 (ten noisy copies)",
-        f"{timed(partial(find_concepts, jittered, shares, sketches, Grouping()))[0]:.2f} s",
+        f"{timed(partial(find_concepts, jittered, shares, sketches, RECIPES['exact'][1]))[0]:.2f} s",
     )
 
 

@@ -133,7 +133,7 @@ def _around(region: np.ndarray) -> tuple[float, ...]:
     """A square about the region, as shares of the side, with enough of the photo left to place it."""
     if not region.any():
         return WHOLE
-    places = np.argwhere(region)[:, ::-1] / len(region)
+    places = (np.argwhere(region) / region.shape)[:, ::-1]
     low, high = places.min(0), places.max(0)
     size = min(1.0, max(CLOSEST_ZOOM, 1.5 * (high - low).max()))
     corner = np.clip((low + high - size) / 2, 0, 1 - size)
@@ -141,7 +141,7 @@ def _around(region: np.ndarray) -> tuple[float, ...]:
 
 
 def _part(image: Image.Image, box: tuple[float, ...], side: int) -> Image.Image:
-    x0, y0, x1, y1 = (share * image.width for share in box)
+    x0, y0, x1, y1 = (share * length for share, length in zip(box, image.size * 2, strict=True))
     return image.resize((side, side), Image.Resampling.BILINEAR, box=(x0, y0, x1, y1))
 
 

@@ -74,9 +74,9 @@ def test_the_wrong_class_order_shows_as_accuracy_near_chance(photos):
     assert check.verdict == "warning" and "order of the class names" in check.checks[-1].text
 
 
-def test_a_transformer_gets_a_verdict():
+def test_a_transformers_check_says_why_it_has_no_exact_maps():
     check = fieldmarks.check_model(timm.create_model("vit_tiny_patch16_224", depth=1))
-    assert check.verdict == "unsupported" and "attention" in check.checks[0].text
+    assert statuses(check)["Exact maps"] == "skipped" and "attention" in check.checks[1].text
 
 
 def test_a_broken_packed_engine_fails(small, monkeypatch):

@@ -7,7 +7,7 @@ from safetensors.torch import load_file
 
 import fieldmarks
 from fieldmarks import demo
-from fieldmarks.analyses.discovery import image_maps, stored_run
+from fieldmarks.analyses.discovery import stored_run
 from fieldmarks.analyses.engine import network_of
 from fieldmarks.relevance.explanation import RULES, Explanation
 from fieldmarks.study.catalogue import MissingImagesError
@@ -18,7 +18,7 @@ from fieldmarks.study.study import Study, saved_studies
 from fieldmarks.tasks.session import Session
 from fieldmarks.tasks.store import Store
 from support.networks import Residual, seeded
-from support.small import FIRST, NAMES, QUICK, SECOND, open_small
+from support.small import EXACT, FIRST, NAMES, ONE_PASS, QUICK, SECOND, exact_maps, open_small
 
 
 @pytest.fixture
@@ -38,41 +38,40 @@ def everything(found):
 
 
 def test_only_missing_maps_are_computed(small, mapped):
-    few = small.discover(FIRST, limit=6, **QUICK)
+    few = small.discover(FIRST, limit=6, **EXACT)
     assert mapped == [24] * 6
-    small.discover(FIRST, limit=6, neurons=24, components=3, eps=0.5)
+    small.discover(FIRST, limit=6, recipe="exact", neurons=24, components=3, eps=0.5)
     assert len(mapped) == 6
-    more = small.discover(FIRST, **QUICK)
+    more = small.discover(FIRST, **EXACT)
     new_neurons = len(set(more.result.run.neurons) - set(few.result.run.neurons))
     assert more.files[:6] == few.files and sum(mapped[6:]) == 2 * 24 + 6 * new_neurons
 
 
-def test_a_stopped_damaged_or_cleared_run_gives_the_same_result(small, photos):
-    fresh, store = everything(small.discover(FIRST, **QUICK)), Store()
+@pytest.mark.parametrize("settings", [ONE_PASS, EXACT])
+def test_a_stopped_damaged_or_cleared_run_gives_the_same_result(small, photos, settings):
+    fresh, store = everything(small.discover(FIRST, **settings)), Store()
     for number, path in enumerate(sorted(store.folder.glob("*/*/*/*"))):
         if number % 2 or "Run" in path.parts:
             path.write_bytes(path.read_bytes()[:-3])
-    assert everything(small.discover(FIRST, **QUICK)) == fresh
+    assert everything(small.discover(FIRST, **settings)) == fresh
     store.free()
 
     def stop(progress):
-        if progress.stage == "Finding components" and progress.done == 3:
+        if progress.stage == "Finding components" and progress.done == (3 if settings is EXACT else 0):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        open_small(photos, progress=stop).discover(FIRST, **QUICK)
-    assert everything(small.discover(FIRST, **QUICK)) == fresh
+        open_small(photos, progress=stop).discover(FIRST, **settings)
+    assert everything(small.discover(FIRST, **settings)) == fresh
 
 
 def test_stored_maps_are_close_to_the_engines(small):
-    study, run = small.study, small.discover(FIRST, limit=1, **QUICK).result.run
+    study, run = small.study, small.discover(FIRST, limit=1, **EXACT).result.run
     image = study.model_input(model_pixels(study, run.files[0]))
     exact = Explanation(
         network_of(classifier_of(study)), image, run.selection.target, RULES["same-sign"]
     ).maps(run.neurons)
-    assert (
-        image_maps(study, run.selection, run.files[0]).in_pixels(study) - exact
-    ).norm() < 0.02 * exact.norm()
+    assert (exact_maps(study, run, run.files[0]).in_pixels(study) - exact).norm() < 0.02 * exact.norm()
 
 
 def test_a_changed_photo_is_noticed_and_an_unreadable_one_skipped(small, photos):
@@ -86,13 +85,13 @@ def test_a_changed_photo_is_noticed_and_an_unreadable_one_skipped(small, photos)
 
 
 def test_a_moved_folder_is_named_and_costs_no_map(small, photos, mapped):
-    small.discover(FIRST, **QUICK)
+    small.discover(FIRST, **EXACT)
     moved = photos.rename(photos.with_name("elsewhere"))
     study = Study.load(small.study.id, Session())
     with pytest.raises(MissingImagesError, match="moved"):
-        fieldmarks.OpenStudy(study).discover(FIRST, **QUICK)
+        fieldmarks.OpenStudy(study).discover(FIRST, **EXACT)
     move_images(study, str(moved))
-    assert len(fieldmarks.OpenStudy(study).discover(FIRST, **QUICK).files) == len(mapped) == 8
+    assert len(fieldmarks.OpenStudy(study).discover(FIRST, **EXACT).files) == len(mapped) == 8
 
 
 def test_changed_weights_are_named(photos, tmp_path):
@@ -144,13 +143,8 @@ def test_unlabelled_photos_are_grouped_by_prediction(photos, tmp_path):
 @pytest.mark.parametrize("rules", ["gamma", "alpha-beta"])
 def test_zennits_other_rules_point_to_the_same_marks(small, rules):
     def heat(**options):
-        run = small.discover(FIRST, limit=1, neurons=8, components=3, **options).result.run
-        return (
-            torch.tensor(image_maps(small.study, run.selection, run.files[0]).in_pixels())
-            .relu()
-            .sum(0)
-            .flatten()
-        )
+        run = small.discover(FIRST, limit=1, recipe="exact", neurons=8, components=3, **options).result.run
+        return torch.tensor(exact_maps(small.study, run, run.files[0]).in_pixels()).relu().sum(0).flatten()
 
     assert 0.5 < torch.cosine_similarity(heat(rules=rules), heat(), dim=0) < 0.9999
 
@@ -158,7 +152,7 @@ def test_zennits_other_rules_point_to_the_same_marks(small, rules):
 def test_the_goldfinch_has_its_wing_bar_and_its_face(real_data, pretrained):
     birds = real_data / "birds"
     study = fieldmarks.open_study(pretrained("resnet34.tv_in1k"), birds, annotations=birds, fit="squash")
-    found = study.discover("European Goldfinch", limit=10, neurons=100)
+    found = study.discover("European Goldfinch", limit=10, recipe="exact", neurons=100)
     best = {
         found.matrix().features_of(concept)[0]
         for concept in range(len(found.concepts))

@@ -39,7 +39,11 @@ def test_the_shortcut_ranks_first_and_is_sized(demo):
     source = demo.study.record.annotations
     stamped = {file for file in found.files if "watermark" in masks(demo.study, source, file).features}
     assert set(removal.by_file) == stamped
-    assert sum(row["class"] == SHORTCUT_SPECIES for row in found.affected(first.concept)) == removal.photos
+    assert {row["file"] for row in found.affected(first.concept)} == {
+        file
+        for file in demo.study.catalogue.labels
+        if "watermark" in masks(demo.study, source, file).features
+    }
 
 
 def test_a_mark_is_sighted_in_the_other_species_that_has_it(demo):
@@ -93,7 +97,17 @@ def test_a_new_photo_is_matched_for_both_classes(demo, tmp_path):
 def test_methods_and_sweeps(demo):
     found = demo.discover(LOOK_ALIKES[1], limit=5, neurons=50)
     methods = found.compare_methods()
-    assert list(methods) == ["DCNE", "CRP-10", "CRP-50", "Grad-CAM", "XGradCAM", "LayerCAM", "FullGrad"]
+    assert list(methods) == [
+        "DCNE",
+        "Blobs",
+        "ICE",
+        "CRP-10",
+        "CRP-50",
+        "Grad-CAM",
+        "XGradCAM",
+        "LayerCAM",
+        "FullGrad",
+    ]
     assert methods["DCNE"].score.iou == found.score().iou == found.sweep()["components"][10].iou
     assert methods["CRP-50"].score.iou.mean >= methods["CRP-10"].score.iou.mean
 

@@ -4,7 +4,7 @@ from sklearn.cluster import DBSCAN
 from sklearn.metrics import adjusted_rand_score
 
 from fieldmarks.concepts import clustering
-from fieldmarks.concepts.clustering import find_concepts
+from fieldmarks.concepts.clustering import find_concepts, has_catch_all
 from fieldmarks.concepts.density import NOISE, Density
 from fieldmarks.concepts.embedding import Profiles
 from fieldmarks.concepts.recipe import Grouping
@@ -39,19 +39,26 @@ def planted(images, seed=0):
     )
 
 
-def test_planted_concepts_are_found_ranked_and_matched():
+def test_planted_concepts_are_found_and_ranked():
     parts, arrays = planted(30)
     found = find_concepts(*arrays, Grouping())
     assert (found.labels == parts).mean() > 0.95 and len(found.concepts) == 4
     assert all(concept.stability > 0.9 and concept.prevalence > 0.9 for concept in found.concepts)
     assert [concept.share for concept in found.concepts] == pytest.approx([0.4, 0.3, 0.2, 0.1], abs=0.03)
-    new_parts, (profiles, *_) = planted(1, seed=5)
-    assert found.match(profiles).tolist() == new_parts[0].tolist()
-    strange = np.random.default_rng(1)
-    unlike = profiles._replace(
-        similarities=strange.random((1, 4, 30)), descriptors=strange.random((1, 4, 16))
-    )
-    assert (found.match(unlike) == NOISE).all()
+
+
+def test_what_lies_in_two_photos_is_no_concept():
+    parts, (profiles, shares, sketches) = planted(30)
+    profiles.similarities[:2], profiles.descriptors[:2] = np.eye(30)[0], np.eye(16)[0]
+    found = find_concepts(profiles, shares, sketches, Grouping(smooths=False, min_size=4, eps=0.5))
+    assert (found.labels[:2] == NOISE).all() and (found.labels[2:] == parts[2:]).all()
+
+
+def test_a_cluster_of_unlike_leftovers_is_a_catch_all():
+    points = np.random.default_rng(0).normal(size=(20, 4, 8))
+    points[:, :2] += 10
+    labels = np.tile([0, 0, 1, 1], (20, 1))
+    assert has_catch_all(points, labels) and not has_catch_all(points, np.where(labels, NOISE, 0))
 
 
 def test_images_beyond_the_fitted_ones_join_their_concepts(monkeypatch):

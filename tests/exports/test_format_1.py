@@ -16,7 +16,6 @@ from safetensors.torch import load_file
 
 import fieldmarks
 from fieldmarks import demo
-from fieldmarks.analyses.discovery import image_maps
 from fieldmarks.analyses.features import masks
 from fieldmarks.analyses.photos import picture
 from fieldmarks.demo.network import DemoNet
@@ -24,7 +23,7 @@ from fieldmarks.storage.files import file_digest
 from fieldmarks.study.outlines import saved_outlines
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.session import Session
-from support.small import FIRST, NAMES, QUICK, SECOND, open_small
+from support.small import FIRST, NAMES, QUICK, SECOND, exact_maps, open_small
 
 BRIEF = fieldmarks.BasisSettings(max_epochs=1)
 
@@ -132,4 +131,4 @@ def test_an_export_shows_all_its_results(released, answers, sent_on):
     file = first.files[0]
     assert picture(study.study, file).size == (448, 448) and bases.names() == {detector: "blue patch"}
     assert masks(study.study, study.study.record.annotations, file).unpacked()["middle"].shape == (128, 128)
-    assert len(image_maps(study.study, first.result.run.selection, file).neurons) == QUICK["neurons"]
+    assert len(exact_maps(study.study, first.result.run, file).neurons) == QUICK["neurons"]

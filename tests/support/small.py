@@ -4,11 +4,13 @@ from pathlib import Path
 
 import fieldmarks
 from fieldmarks import demo
+from fieldmarks.analyses.maps import neuron_maps
 from fieldmarks.demo.pictures import draw_picture
 
 FIRST, SECOND = demo.LOOK_ALIKES
 NAMES = [species.name for species in demo.SPECIES]
 QUICK = {"neurons": 24, "components": 5}
+EXACT, ONE_PASS = ({**QUICK, "recipe": name} for name in ("exact", "default"))
 
 
 def write_small(folder: Path, count: int = 8) -> None:
@@ -23,3 +25,7 @@ def write_small(folder: Path, count: int = 8) -> None:
 
 def open_small(photos: Path, **options) -> fieldmarks.OpenStudy:
     return fieldmarks.open_study("demo", photos, **{"weights": demo.WEIGHTS, "class_names": NAMES, **options})
+
+
+def exact_maps(study, run, file):
+    return neuron_maps(study, file, run.selection.target, run.selection.recipe.rules, run.neurons)

@@ -24,7 +24,7 @@ def everything(found):
 def test_twenty_kills_corrupt_nothing_and_change_nothing(tmp_path):
     write_small(tmp_path / "photos", count=50)
     study, store, moments = open_small(tmp_path / "photos"), storage.Store(), random.Random(0)
-    found = study.discover(FIRST, neurons=100)
+    found = study.discover(FIRST, recipe="exact", neurons=100)
     expected = everything(found)
     store.free()
     job = queue.submit(discover.request(study.study, found.result.run.selection))
@@ -44,7 +44,7 @@ def test_twenty_kills_corrupt_nothing_and_change_nothing(tmp_path):
     for path in store.folder.glob("*/*/*/[0-9a-f]*"):
         assert storage.zstandard.decompress(path.read_bytes())  # checks the frame's checksum
     study.study.session.computes = False
-    assert everything(study.discover(FIRST, neurons=100)) == expected
+    assert everything(study.discover(FIRST, recipe="exact", neurons=100)) == expected
 
 
 def test_a_dead_worker_is_replaced_and_none_outlives_its_server():

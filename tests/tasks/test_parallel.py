@@ -6,7 +6,7 @@ import pytest
 
 import fieldmarks
 from fieldmarks.tasks.store import Store
-from support.small import FIRST, QUICK, open_small
+from support.small import EXACT, FIRST, ONE_PASS, open_small
 
 
 def assert_same(found, expected):
@@ -16,16 +16,16 @@ def assert_same(found, expected):
 
 
 def test_local_workers_give_the_single_processs_result(small):
-    alone = small.discover(FIRST, **QUICK)
+    alone = small.discover(FIRST, **ONE_PASS)
     Store().free()
     with fieldmarks.workers(2):
-        assert_same(small.discover(FIRST, **QUICK), alone)
+        assert_same(small.discover(FIRST, **ONE_PASS), alone)
 
 
 @mock.patch.dict(os.environ)  # Dask sets thread counts there
 def test_a_dask_cluster_gives_it_too_when_a_worker_dies(small, photos):
     distributed = pytest.importorskip("distributed")
-    alone = small.discover(FIRST, **QUICK)
+    alone = small.discover(FIRST, **EXACT)
     Store().free()
     options = {
         "n_workers": 2,
@@ -41,5 +41,5 @@ def test_a_dask_cluster_gives_it_too_when_a_worker_dies(small, photos):
                 os.kill(victims.pop(), signal.SIGKILL)
 
         with fieldmarks.workers(dask=cluster.scheduler_address):
-            assert_same(open_small(photos, progress=kill_one).discover(FIRST, **QUICK), alone)
+            assert_same(open_small(photos, progress=kill_one).discover(FIRST, **EXACT), alone)
     assert not victims

@@ -18,7 +18,7 @@ def study(small):
 
 def submit(study, label=FIRST):
     with pytest.raises(NotComputedError) as missing:
-        discover(study, Selection(label, 0, recipe=Recipe(**QUICK)))
+        discover(study, Selection(label, 0, recipe=Recipe("exact", **QUICK)))
     return queue.submit(missing.value.request)
 
 

@@ -31,7 +31,7 @@ def test_the_main_path_on_a_fresh_machine(visit):
         user.settles()
         user.tiles.first.click()
         user.sees("The model predicts")
-        user.sees("behind component")
+        user.sees("The neurons behind")
         expect(user.page.locator(".js-plotly-plot image")).to_have_count(3)
         user.clicks("Back to the concepts")
         user.clicks("Grouping")
@@ -57,14 +57,20 @@ def test_the_questions_the_scores_and_the_basis(demo, visit):
         user.types("Name", NAME)
         user.clicks("Save")
         user.sees(f"{NAME} may be a shortcut")
+        user.page.get_by_role("link", name="Details").first.click()
+        user.clicks("Search all 240 photos")
         assert NAME in user.downloads("Affected photos (CSV)").read_text()
+        user.page.get_by_role("button", name=" of 40").first.click()
+        user.sees("photos of Speckled Dunlet.")
+        user.page.keyboard.press("Escape")
+        user.clicks("All concepts")
         user.clicks("Report")
         assert "&lt;script&gt;" in user.downloads("Download the report").read_text()
         user.clicks("Photos")
         user.sees("Click a photo")
         user.settles()
         user.tiles.first.click()
-        user.sees("Missing or faint here")
+        user.sees("Missing here")
         user.sees("Why ")
 
         user.clicks("Compare")
@@ -162,7 +168,7 @@ def test_ten_sessions_during_a_job_keep_their_own_state(demo, visit, tmp_path):
     labels = ["Speckled Dunlet", *demo_files.LOOK_ALIKES]
     with dashboard() as (port, _):
         starters = [
-            visit(address(port, "concepts", slow, photos="all", target=0, **{"class": FIRST}))
+            visit(address(port, "concepts", slow, photos="all", recipe="exact", target=0, **{"class": FIRST}))
             for _ in range(2)
         ]
         job = until(lambda: next((job for job in queue.all_jobs() if job.state == "running"), None))

@@ -1,16 +1,12 @@
-"""Two classes side by side, one photo beside a class, and one class under two models."""
+"""Two classes side by side, and one class under two models."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from fieldmarks.analyses.classes import class_of_output, summarise_classes
 from fieldmarks.analyses.concepts import GroupedRun, grouped_run
-from fieldmarks.analyses.discovery import ImageComponents, ImageSummary, image_components, profiles_of
-from fieldmarks.analyses.selection import FIRST_SAMPLE, Selection, last_selection, select
-from fieldmarks.analyses.sightings import Presence, search_classes, without_label
-from fieldmarks.concepts.density import NOISE
-from fieldmarks.concepts.embedding import unit
+from fieldmarks.analyses.presence import Presence, search_classes, sighted_photos, without_label
+from fieldmarks.analyses.selection import Selection
 from fieldmarks.concepts.places import agreement
 from fieldmarks.concepts.recipe import Grouping
 from fieldmarks.errors import FieldmarksError
@@ -19,9 +15,6 @@ from fieldmarks.tasks.analysis import analysis
 
 SHARED = 2 / 3  # as common in the other class as this share of how common it is in its own
 SEARCHED_PHOTOS = 60
-USUAL = 0.6  # a concept that this share of a class's photos have
-FAINT = 0.5  # of its usual share of a photo's relevance
-RESEMBLING = 0.8  # a cosine
 SAME_REGION = 0.35
 # A concept with under a quarter of its counterpart's relevance, and next to none in all, is not kept.
 KEPT_PART, NEGLIGIBLE_SHARE = 0.25, 0.03
@@ -34,24 +27,16 @@ class Difference:
     own: float  # the share of its own class's photos in which it is seen
     other: Presence
     weight: float  # its share of the relevance, times how much rarer it is in the other class
+    own_photos: Presence | None = None
 
     @property
     def shared(self) -> bool:
-        return self.other.share >= SHARED * self.own
+        return self.other.searchable and self.other.share >= SHARED * self.own
 
 
 @dataclass(frozen=True)
 class Contrast:
     concepts: list[Difference]  # the top difference first
-
-
-@dataclass(frozen=True)
-class PhotoMatch:
-    """A photo's components for one output, among the concepts of that output's class."""
-
-    components: ImageComponents
-    concepts: list[int | None]  # for each component; None if it is unfamiliar
-    missing: dict[int, float]  # the class's usual concepts that are missing or faint here, with their share
 
 
 @dataclass(frozen=True)
@@ -73,7 +58,11 @@ class Change:
         return sorted((sorted(olds), sorted(news)) for olds, news in groups)
 
 
-@analysis("Compare {first.label} with {second.label}")
+def _sighted_photos(study: Study, found: Contrast) -> list[str]:
+    return sighted_photos(one for entry in found.concepts for one in (entry.other, entry.own_photos) if one)
+
+
+@analysis("Compare {first.label} with {second.label}", shows=_sighted_photos)
 def contrast(
     study: Study, first: Selection, second: Selection, first_grouping: Grouping, second_grouping: Grouping
 ) -> Contrast:
@@ -83,48 +72,13 @@ def contrast(
         # Both classes are searched in the same way, so that their shares can be compared.
         others = without_label(study, rival.run.files, result.run.selection.label)
         photos = {"own": result.run.files[:SEARCHED_PHOTOS], "other": others[:SEARCHED_PHOTOS]}
-        presences = search_classes(study, result, photos)
+        presences = search_classes(study, result.run.selection, result.grouping, photos)
         for number, (concept, found) in enumerate(zip(result.found.concepts, presences, strict=True)):
             own, other = found["own"].share, found["other"]
-            entries.append(Difference(side, number, own, other, concept.share * (own - other.share)))
+            entries.append(
+                Difference(side, number, own, other, concept.share * (own - other.share), found["own"])
+            )
     return Contrast(sorted(entries, key=lambda entry: -entry.weight))
-
-
-def match_photo(study: Study, result: GroupedRun, file: str) -> PhotoMatch:
-    components = image_components(study, result.run.selection, file)
-    if file in result.run.images:
-        labels = result.found.labels[result.run.files.index(file)]
-    else:
-        labels = result.found.match(profiles_of([components.summary]))
-    summary, missing = components.summary, {}
-    resembles = _resembling(result, summary)
-    for number, concept in enumerate(result.found.concepts):
-        if concept.prevalence >= USUAL and concept.share >= NEGLIGIBLE_SHARE:
-            # A mark can be there, yet have fallen to a neighbouring concept or to none.
-            share = float(summary.shares[(labels == number) | resembles[number]].sum())
-            if share < FAINT * result.found.usual_share(number):
-                missing[number] = share
-    return PhotoMatch(components, [None if label == NOISE else label for label in labels.tolist()], missing)
-
-
-def _resembling(result: GroupedRun, photo: ImageSummary) -> np.ndarray:
-    """`[concepts, components]`: which of a photo's look like each concept to the middle of the network."""
-    found, descriptors = result.found, unit(result.run.stacked("descriptors").astype(np.float32))
-    mean = descriptors.mean((0, 1))
-    weights = found.shares * (found.labels == np.arange(len(found.concepts))[:, None, None])
-    looks = unit(np.tensordot(weights, descriptors - mean, 2))
-    return looks @ unit(unit(photo.descriptors.astype(np.float32)) - mean).T >= RESEMBLING
-
-
-def rival_selection(study: Study, selection: Selection, file: str, output: int) -> Selection:
-    """How to explain a photo for another output: among that output's class, or alone if it has none."""
-    summaries = summarise_classes(study)
-    if (label := class_of_output(summaries, output)) is None:
-        return replace(selection, target=output, limit=None, only=file)
-    last = last_selection(study, label)
-    if last and (last.target, last.recipe) == (output, selection.recipe):
-        return last
-    return select(study, label, target=output, limit=FIRST_SAMPLE, recipe=selection.recipe)
 
 
 def concept_change(before: GroupedRun, after: GroupedRun) -> Change:

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fieldmarks.analyses.discovery import Run, component_run, discover, profiles_of
+from fieldmarks.analyses.components import profiles_of
+from fieldmarks.analyses.discovery import Run, component_run, discover
 from fieldmarks.analyses.selection import Selection
 from fieldmarks.arrays import Array
 from fieldmarks.concepts.clustering import Concepts, find_concepts

@@ -33,7 +33,7 @@ class Relevances:
 
 @dataclass(frozen=True)
 class Maps:
-    """Signed maps at the first layer's resolution. A byte holds a square root, to keep faint values."""
+    """Signed maps on a coarser grid than the pixels'. A byte holds a square root, to keep faint values."""
 
     neurons: list[Neuron]
     roots: Array  # int8 [neurons, h, w]
@@ -67,7 +67,8 @@ def neuron_maps(study: Study, file: str, target: int, rules: str, neurons: list[
     maps = known_maps(study, file, target, rules)
     known = set(maps.neurons if maps else ())
     if missing := [neuron for neuron in neurons if neuron not in known]:
-        new = computed_maps(_explain(study, file, target, rules), missing)
+        explanation = _explain(study, file, target, rules)
+        new = encoded_maps(missing, explanation.coarse_maps(missing), *explanation.footprints)
         maps = maps.joined(new) if maps else new
         known_maps.put(maps, study, file, target, rules)
     assert maps is not None
@@ -79,11 +80,10 @@ def known_maps(study: Study, file: PhotoPixels, target: int, rules: str) -> Maps
     return None
 
 
-def computed_maps(explanation: "Explanation | ZennitExplanation", neurons: list[Neuron]) -> Maps:
-    coarse = explanation.coarse_maps(neurons)
+def encoded_maps(neurons: list[Neuron], coarse: "Tensor", rows: "Tensor", columns: "Tensor") -> Maps:
     peaks = _finite(coarse.abs().amax((1, 2)))
     roots = (coarse.abs() / peaks.clamp(min=1e-30)[:, None, None]).sqrt_().mul_(LEVELS).round_()
-    parts = (roots.copysign_(coarse).char(), peaks, *explanation.footprints)
+    parts = (roots.copysign_(coarse).char(), peaks, rows, columns)
     return Maps(neurons, *(part.cpu().numpy() for part in parts))
 
 

@@ -8,6 +8,7 @@ from PIL import Image
 
 from fieldmarks.analyses.concepts import GroupedRun
 from fieldmarks.concepts.places import agreement
+from fieldmarks.concepts.recipe import recipe_name
 from fieldmarks.errors import EditConflictError, FieldmarksError
 from fieldmarks.study.notes import MAX_NAME, MAX_TEXT, VERDICTS, Note, Verdict, change_notes, saved_notes
 from fieldmarks.study.study import Study
@@ -52,7 +53,16 @@ def save_note(
     anchors = {
         file: _small(sketch).tolist() for file, sketch in list(result.sketches(concept).items())[:ANCHORS]
     }
-    note = Note(os.urandom(8).hex(), selection.label, selection.target, name.strip(), verdict, text, anchors)
+    note = Note(
+        os.urandom(8).hex(),
+        selection.label,
+        selection.target,
+        name.strip(),
+        verdict,
+        text,
+        anchors,
+        recipe_name(selection.recipe),
+    )
 
     def change(notes: list[Note]) -> list[Note]:
         current = _placed(notes, result).by_concept.get(concept)

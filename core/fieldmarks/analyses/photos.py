@@ -2,16 +2,18 @@
 
 import hashlib
 import io
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Annotated
 
 import numpy as np
 from PIL import Image
 
 from fieldmarks.arrays import Array
-from fieldmarks.images import View
+from fieldmarks.images import UnreadableImageError, View
 from fieldmarks.study.model import classifier_of
-from fieldmarks.study.photos import PhotoFile, model_pixels, read_photo
+from fieldmarks.study.photos import PhotoFile, model_view, read_photo
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.analysis import Reads, analysis
 
@@ -25,34 +27,36 @@ class InputFacts:
 
 
 @dataclass(frozen=True)
-class ForwardPass:
-    logits: Array
-    activations: Array  # float16 [channels, h, w] of the middle layer, scaled to their peak
-
-
-@dataclass(frozen=True)
 class Picture:
     jpeg: Array
 
 
 @analysis(maker="anyone", exported=False)
 def input_facts(study: Study, file: PhotoFile) -> InputFacts:
-    photo, preprocessing = read_photo(study, file), study.record.preprocessing
-    digest = hashlib.sha256(preprocessing.render(photo).tobytes()).hexdigest()[:32]
-    return InputFacts(digest, preprocessing.view(*photo.size))
+    pixels, view = model_view(study, file)
+    return InputFacts(hashlib.sha256(pixels.tobytes()).hexdigest()[:32], view)
 
 
-# As an analysis's argument, it ties the result to the photo's pixels, so that moving the file costs nothing.
-PhotoPixels = Annotated[str, Reads(lambda study, file: input_facts(study, file).digest)]
+def pixels_state(study: Study, files: list[str]) -> list[str]:
+    digests = study.seen.pixel_digests
+    digests.update((file, input_facts(study, file).digest) for file in files if file not in digests)
+    return [digests[file] for file in files]
 
 
-@analysis(exported=False)
-def forward_pass(study: Study, file: PhotoPixels) -> ForwardPass:
-    classifier, image = classifier_of(study), study.model_input(model_pixels(study, file)[None])
-    logits, activations = classifier.logits_and_activations(image, classifier.middle)
-    # Only directions are used, and this keeps them in float16's range.
-    activations = activations / activations.abs().max().clamp(min=1e-30)
-    return ForwardPass(logits[0].cpu().numpy(), activations[0].half().cpu().numpy())
+# As an analysis's argument, these tie the result to the photos' pixels, so that moving them costs nothing.
+PhotoPixels = Annotated[str, Reads(lambda study, file: pixels_state(study, [file]))]
+PhotosPixels = Annotated[list[str], Reads(pixels_state)]
+
+
+def readable_files(study: Study, files: list[str], most: int | None = None) -> list[str]:
+    """The first ones. `study.seen.unreadable` says why any before them are not."""
+
+    def is_readable(file: str) -> bool:
+        with suppress(UnreadableImageError):
+            pixels_state(study, [file])
+        return file not in study.seen.unreadable
+
+    return list(islice(filter(is_readable, files), most))
 
 
 def logits_of(study: Study, pixels: np.ndarray) -> np.ndarray:

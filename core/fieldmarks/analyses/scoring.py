@@ -5,12 +5,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fieldmarks.analyses.discovery import Run, component_pixels, discover, factorised_neurons, maps_of
+from fieldmarks.analyses.discovery import Run, component_pixels, component_run, discover, source_of
 from fieldmarks.analyses.engine import network_of
 from fieldmarks.analyses.features import coverage, masks
+from fieldmarks.analyses.map_kinds import exact_support
+from fieldmarks.analyses.maps import neuron_maps
+from fieldmarks.analyses.one_pass import coarse_maps
 from fieldmarks.analyses.selection import Selection
 from fieldmarks.arrays import Array
-from fieldmarks.concepts.recipe import Recipe
+from fieldmarks.concepts.recipe import RECIPES, Recipe
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.scores.matrix import Matrix, concept_feature_matrix
 from fieldmarks.scores.protocol import THRESHOLDS, Score, score_overlaps
@@ -91,9 +94,37 @@ def score_components(study: Study, selection: Selection, source: AnnotationSourc
     return ComponentScores(files, features, iou[:, THRESHOLDS.index(score.threshold)], score)
 
 
-@analysis("Score the neurons' maps of {selection.label}")
+@analysis("Score the controls on {selection.label}", QUICK)
+def score_controls(study: Study, selection: Selection, source: AnnotationSource) -> MethodScores:
+    """Round blobs on the peaks of one heatmap, and ICE, with as many maps as there are components."""
+    from fieldmarks.concepts.components import to_bytes
+    from fieldmarks.concepts.grids import resized
+    from fieldmarks.scores.controls import blobs, ice
+    from fieldmarks.scores.overlap import overlaps
+
+    run, classifier, count = discover(study, selection), classifier_of(study), selection.recipe.components
+    files, features = _annotated(study, run, source)
+    parts = ice(_middle_activations(study, files), count)
+    best: dict[str, list[np.ndarray]] = {"Blobs": [], "ICE": []}
+    for file, own in zip(study.session.steps("Scoring the controls", files), parts, strict=True):
+        heat = _neuron_maps(study, run, file).relu().sum(0)
+        for name, maps in (
+            ("Blobs", blobs(heat, count)),
+            ("ICE", resized(own[None], classifier.image_shape[1:])[0]),
+        ):
+            best[name].append(
+                overlaps(to_bytes(maps), _truth(study, source, file, features)).amax(1).cpu().numpy()
+            )
+    return MethodScores(
+        {name: MethodScore(count, score_overlaps(np.stack(rows), features)) for name, rows in best.items()}
+    )
+
+
+@analysis("Score exact CRP maps on {selection.label}")
 def score_maps(study: Study, selection: Selection, source: AnnotationSource) -> MethodScores:
-    """The components beside CRP with the top ten neurons and with all."""
+    """CRP with the top ten neurons and with all. It needs relevance rules."""
+    if (recipe := selection.recipe).maps != "exact":
+        selection = replace(selection, recipe=replace(RECIPES["exact"][0], neurons=recipe.neurons))
     return _score_methods(study, selection, source, "Scoring the neurons' maps")
 
 
@@ -103,14 +134,25 @@ def score_cams(study: Study, selection: Selection, source: AnnotationSource) -> 
 
 
 @task("Compare methods on {selection.label}")
-def compare_methods(study: Study, selection: Selection, source: str) -> dict[str, MethodScore]:
-    """The paper's comparison."""
-    return {**score_maps(study, selection, source).methods, **score_cams(study, selection, source).methods}
+def compare_methods(study: Study, selection: Selection, source: str, cams: bool) -> dict[str, MethodScore]:
+    """The paper's comparison, and two controls. An exported study gives those that it has."""
+    methods = {
+        "DCNE": MethodScore(selection.recipe.components, score_components(study, selection, source).score)
+    }
+    has_rules = study.is_exported or exact_support(study).refusal is None
+    for scoring in (score_controls, *[score_maps] * has_rules, *[score_cams] * cams):
+        found = (
+            scoring.stored(study, selection, source)
+            if study.is_exported
+            else scoring(study, selection, source)
+        )
+        methods = methods | (found.methods if found else {}) | {"DCNE": methods["DCNE"]}
+    return methods
 
 
 @analysis("Sweep the settings on {selection.label}")
 def sweep(study: Study, selection: Selection, source: AnnotationSource) -> Sweeps:
-    """The paper's two sweeps, from stored maps."""
+    """The paper's two sweeps."""
     scores = _score_methods(study, selection, source, "Sweeping the settings").methods
     return Sweeps(
         {
@@ -146,32 +188,51 @@ def score_rows(scores: dict[str, MethodScore]) -> list[dict[str, object]]:
     ]
 
 
+def _middle_activations(study: Study, files: list[str]) -> "Tensor":
+    import torch
+
+    classifier = classifier_of(study)
+    images = (study.model_input(model_pixels(study, file)[None]) for file in files)
+    return torch.cat([classifier.activations(image, classifier.middle) for image in images])
+
+
+def _neuron_maps(study: Study, run: Run, file: str) -> "Tensor":
+    method = run.method
+    if method.recipe.maps == "exact":
+        return neuron_maps(study, file, method.target, method.recipe.rules, method.neurons).in_pixels(study)
+    return coarse_maps(study, file, method).in_pixels(study)
+
+
 def _neuron_methods(study: Study, run: Run, file: str) -> dict[str, "Tensor"]:
     from fieldmarks.concepts.components import scale_maps, to_bytes
 
-    maps = maps_of(study, run, file).in_pixels(study)
+    maps = _neuron_maps(study, run, file)
     maps = to_bytes(scale_maps(maps, "min-max") if run.selection.recipe.scaling == "min-max" else maps)
-    components = study.tensor(component_pixels(study, run, file))
-    return {"DCNE": components, f"CRP-{len(maps[:10])}": maps[:10], f"CRP-{len(maps)}": maps}
+    return {f"CRP-{len(maps[:10])}": maps[:10], f"CRP-{len(maps)}": maps}
 
 
 def _cam_methods(study: Study, run: Run, file: str) -> dict[str, "Tensor"]:
     from fieldmarks.concepts.components import to_bytes
-    from fieldmarks.scores.cams import cam_maps
+    from fieldmarks.scores.cams import cam_maps, cams_of_layers
 
-    network, image = network_of(classifier_of(study)), study.model_input(model_pixels(study, file))
-    return {name: to_bytes(cam_maps(network, image, run.selection.target, name)) for name in CAM_METHODS}
+    classifier, image = classifier_of(study), study.model_input(model_pixels(study, file))
+    if exact_support(study).refusal:  # FullGrad needs each convolution's bias
+        return {
+            name: to_bytes(cams_of_layers(classifier, image, run.method.target, name))
+            for name in CAM_METHODS[:-1]
+        }
+    return {
+        name: to_bytes(cam_maps(network_of(classifier), image, run.method.target, name))
+        for name in CAM_METHODS
+    }
 
 
 def _swept_methods(study: Study, run: Run, file: str) -> dict[str, "Tensor"]:
-    from fieldmarks.concepts.components import find_components
-
-    maps, recipe = maps_of(study, run, file).in_pixels(study), run.selection.recipe
-    factorised = factorised_neurons(study, run.neurons, recipe)
-    return {
-        repr(other): find_components(maps[: other.neurons], factorised[: other.neurons], other).pixels
-        for other in {other for recipes in swept_recipes(recipe).values() for other in recipes.values()}
-    }
+    recipe = run.selection.recipe
+    recipes = list({other for swept in swept_recipes(recipe).values() for other in swept.values()})
+    return dict(
+        zip(map(repr, recipes), source_of(recipe).swept(study, file, run.method, recipes), strict=True)
+    )
 
 
 # By the stage that the user sees: for one photo, each method's uint8 maps.
@@ -183,7 +244,7 @@ _METHODS = {
 
 
 def _score_methods(study: Study, selection: Selection, source: str, stage: str) -> MethodScores:
-    run = discover(study, selection)
+    run = component_run(study, selection)
     files, features = _annotated(study, run, source)
     results = [
         _best_overlaps(study, run, source, stage, file, features).methods

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from fieldmarks.analyses.classes import class_summary
-from fieldmarks.concepts.recipe import Recipe
+from fieldmarks.concepts.recipe import Recipe, recipe_name
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.study.catalogue import SPLIT_NAMES
+from fieldmarks.study.notes import saved_notes
 from fieldmarks.study.photos import photos_state
 from fieldmarks.study.study import NOT_EXPORTED, Study
 from fieldmarks.tasks.analysis import analysis
@@ -64,3 +65,11 @@ def select(
 def last_selection(study: Study, label: str) -> Selection | None:
     """How the class was last explored, whether in the dashboard, on the command line or in Python."""
     return None
+
+
+def own_recipe(study: Study, name: str) -> str | None:
+    """That of the class's latest note, or of its exported results. Another would give it other concepts."""
+    label = class_summary(study, name, needs_target=False).label
+    if study.is_exported and (last := last_selection(study, label)):
+        return recipe_name(last.recipe)
+    return next((note.recipe for note in saved_notes(study, label)[::-1]), None)

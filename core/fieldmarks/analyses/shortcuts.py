@@ -9,9 +9,9 @@ from fieldmarks.analyses.classes import summarise_classes
 from fieldmarks.analyses.concepts import GroupedRun, grouped_run
 from fieldmarks.analyses.features import coverage, masks
 from fieldmarks.analyses.predictions import predict_sample
+from fieldmarks.analyses.presence import Presence, search_classes, sighted_photos, whereabouts, without_label
 from fieldmarks.analyses.removal import Removal, removals
 from fieldmarks.analyses.selection import Selection
-from fieldmarks.analyses.sightings import Presence, search_classes, without_label
 from fieldmarks.concepts.places import border_share, fixed_share
 from fieldmarks.concepts.recipe import Grouping
 from fieldmarks.statistics import least_share
@@ -75,8 +75,7 @@ def _other_photos_state(study: Study, selection: Selection) -> object:
 
 
 def _sighted_photos(study: Study, found: Shortcuts) -> list[str]:
-    presences = [presence for evidence in found.ranking for presence in evidence.elsewhere.values()]
-    return [sighting.file for presence in presences for sighting in presence.sightings]
+    return sighted_photos(presence for evidence in found.ranking for presence in evidence.elsewhere.values())
 
 
 @analysis("Test the concepts of {selection.label}", reads=_other_photos_state, shows=_sighted_photos)
@@ -87,7 +86,7 @@ def shortcuts(
     result = grouped_run(study, selection, grouping)
     effects, elsewhere = (
         removals(study, result),
-        search_classes(study, result, _other_classes(study, selection)),
+        search_classes(study, selection, grouping, _other_classes(study, selection)),
     )
     ranking = []
     for concept, removal in enumerate(effects):
@@ -99,16 +98,22 @@ def shortcuts(
     return Shortcuts(sorted(ranking, key=lambda evidence: evidence.rank))
 
 
-def affected_rows(result: GroupedRun, evidence: Evidence, name: str) -> list[dict[str, object]]:
-    """A table of the photos that have the concept, in its own class and in others."""
-    files = [(result.run.selection.label, file) for file in result.sketches(evidence.concept)]
-    files += [(label, file) for label, presence in evidence.elsewhere.items() for file in presence.files]
+def affected_rows(study: Study, result: GroupedRun, concept: int, name: str) -> list[dict[str, object]]:
+    """A table of the study's photos that have the concept, with what removing it does where that was tried.
+
+    For a concept that is too vague to search for, or an export without the search, it has the known ones.
+    """
+    arguments = (study, result.run.selection, result.grouping)
+    tested = shortcuts(*arguments, study.record.annotations).of(concept)
+    search = whereabouts.stored(*arguments) if study.is_exported else whereabouts(*arguments)
+    presences = search.by_concept[concept] if search else tested.elsewhere
+    files = [(label, file) for label, presence in presences.items() for file in presence.files]
+    if not (search and all(presence.searchable for presence in presences.values())):
+        files = [(result.run.selection.label, file) for file in result.sketches(concept)] + files
     rows: list[dict[str, object]] = []
     for label, file in files:
         before, after = (
-            (round(p, 4) for p in evidence.removal.by_file[file])
-            if file in evidence.removal.by_file
-            else (None, None)
+            round(p, 4) if p is not None else None for p in tested.removal.by_file.get(file, (None, None))
         )
         rows.append(
             {
@@ -147,7 +152,10 @@ def _outside_share(study: Study, source: str, sketches: dict[str, np.ndarray]) -
     for file, sketch in sketches.items():
         if file in annotated and (whole := masks(study, source, file).whole_object()) is not None:
             inside = (
-                np.asarray(Image.fromarray(whole).convert("F").resize(sketch.shape, Image.Resampling.BOX)) > 0
+                np.asarray(
+                    Image.fromarray(whole).convert("F").resize(sketch.shape[::-1], Image.Resampling.BOX)
+                )
+                > 0
             )
             energy = sketch.astype(float) ** 2
             shares.append(energy[~inside].sum() / max(energy.sum(), 1e-12))

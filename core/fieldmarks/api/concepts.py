@@ -9,6 +9,7 @@ from fieldmarks.analyses import comparing, notes, scoring
 from fieldmarks.analyses.concepts import GroupedRun, grouped_run
 from fieldmarks.analyses.discovery import component_run, image_components
 from fieldmarks.analyses.notes import ClassNotes
+from fieldmarks.analyses.photo_match import PhotoMatch, match_photo, present_concepts, rival_selection
 from fieldmarks.analyses.removal import Removal
 from fieldmarks.analyses.selection import Selection
 from fieldmarks.analyses.shortcuts import Evidence, Shortcuts, affected_rows, shortcuts
@@ -88,9 +89,9 @@ class ClassConcepts:
 
     @current
     def compare_methods(self, *, cams: bool = True) -> dict[str, scoring.MethodScore]:
-        """The components beside CRP's maps and, with `cams`, four CAM methods."""
+        """The components beside two controls, CRP if the model has rules and, with `cams`, CAM methods."""
         arguments = (self.study, self._selection, require_annotations(self.study))
-        return scoring.compare_methods(*arguments) if cams else scoring.score_maps(*arguments).methods
+        return scoring.compare_methods(*arguments, cams)
 
     @current
     def sweep(self) -> dict[str, dict[int, Score]]:
@@ -105,10 +106,11 @@ class ClassConcepts:
         """Does it matter? What removing it does to the class, beside a control of equal area."""
         return self._evidence().of(self._checked(concept)).removal
 
+    @current
     def affected(self, concept: Concept | int) -> list[dict[str, object]]:
-        """A row for each photo that has the concept, in this class and in others."""
+        """A row for each photo of the whole study that has the concept."""
         number = self._checked(concept)
-        return affected_rows(self.result, self._evidence().of(number), self.notes().name(number))
+        return affected_rows(self.study, self.unchanged(), number, self.notes().name(number))
 
     @current
     def contrast(self, other: "ClassConcepts") -> comparing.Contrast:
@@ -127,20 +129,22 @@ class ClassConcepts:
         return comparing.concept_change(self.result, later.result)
 
     @current
-    def explain(self, photo: str | Path) -> comparing.PhotoMatch:
+    def explain(self, photo: str | Path) -> PhotoMatch:
         """A photo's components among these concepts. It is a file of the study, or the path of a new one."""
-        return comparing.match_photo(self.study, self.unchanged(), self._file(photo))
+        return match_photo(self.study, self.unchanged(), self._file(photo))
 
     @current
-    def explain_prediction(self, photo: str | Path) -> tuple[comparing.PhotoMatch, comparing.PhotoMatch]:
+    def present(self, photo: str | Path) -> dict[int, np.ndarray]:
+        """The concepts that a photo has, each with a coarse uint8 map that passes 50 where it lies."""
+        found = present_concepts(self.study, self.unchanged(), self._file(photo))
+        return {concept: heat for concept, heat in found.items() if heat is not None}
+
+    @current
+    def explain_prediction(self, photo: str | Path) -> tuple[PhotoMatch, PhotoMatch]:
         """Why it was misclassified: `explain` for this class, and for the class that the model predicts."""
         file, own = self._file(photo), self.explain(photo)
-        rival = comparing.rival_selection(
-            self.study, self._selection, file, own.components.summary.predictions[0][0]
-        )
-        return own, comparing.match_photo(
-            self.study, grouped_run(self.study, rival, grouping_for(rival.recipe)), file
-        )
+        rival = rival_selection(self.study, self._selection, file, own.components.summary.predictions[0][0])
+        return own, match_photo(self.study, grouped_run(self.study, rival, grouping_for(rival.recipe)), file)
 
     def notes(self) -> ClassNotes:
         return notes.class_notes(self.study, self.result)

@@ -12,8 +12,9 @@ from fieldmarks.analyses.checking.model import check_study, check_without_photos
 from fieldmarks.analyses.checking.results import ModelCheck, refusal
 from fieldmarks.analyses.classes import ClassSummary, summarise_classes
 from fieldmarks.analyses.concepts import grouped_run
+from fieldmarks.analyses.map_kinds import first_recipe
 from fieldmarks.analyses.predictions import predict_sample
-from fieldmarks.analyses.selection import select
+from fieldmarks.analyses.selection import own_recipe, select
 from fieldmarks.api.bases import ConceptBases
 from fieldmarks.api.concepts import ClassConcepts
 from fieldmarks.api.current import current
@@ -68,9 +69,9 @@ class OpenStudy:
         choose_annotations(self.study, str(absolute(annotations)))
 
     @current
-    def check(self, *, recipe: str = "default", rules: str | None = None) -> ModelCheck:
+    def check(self, *, recipe: str | None = None, rules: str | None = None) -> ModelCheck:
         """Whether the model is opened as it was trained, and this recipe's maps can be trusted."""
-        return check_study(self.study, named_recipe(recipe, rules=rules)[0])
+        return check_study(self.study, named_recipe(recipe or first_recipe(self.study).name, rules=rules)[0])
 
     @current
     def discover(
@@ -80,7 +81,7 @@ class OpenStudy:
         target: str | int | None = None,
         limit: int | None = None,
         split: str | None = None,
-        recipe: str = "default",
+        recipe: str | None = None,
         rules: str | None = None,
         neurons: int | None = None,
         components: int | None = None,
@@ -89,10 +90,15 @@ class OpenStudy:
     ) -> ClassConcepts:
         """The concepts of a class, from all its photos, those of one `split`, or a seeded `limit` of them.
 
-        What is None follows the recipe.
+        Without a `recipe`, it is that of the class's notes, or else the default. What is None follows it.
         """
         settings, grouping = named_recipe(
-            recipe, rules=rules, neurons=neurons, components=components, eps=eps, min_size=min_size
+            recipe or own_recipe(self.study, label) or first_recipe(self.study).name,
+            rules=rules,
+            neurons=neurons,
+            components=components,
+            eps=eps,
+            min_size=min_size,
         )
         selection = select(self.study, label, target=target, limit=limit, recipe=settings, split=split)
         return ClassConcepts(self.study, grouped_run(self.study, selection, grouping))
@@ -181,7 +187,7 @@ def check_model(
     class_names: ClassNames | None = None,
     output: str | int | None = None,
     multi_label: bool | None = None,
-    recipe: str = "default",
+    recipe: str | None = None,
     rules: str | None = None,
     device: str = "auto",
     progress: Reporter | None = None,
@@ -189,7 +195,7 @@ def check_model(
 ) -> ModelCheck:
     """Whether the model's maps can be trusted.
 
-    A model that has no rules gives a verdict too, not an error.
+    A model that can't give them gets a verdict too, not an error.
     """
     try:
         if images is not None:
@@ -204,7 +210,7 @@ def check_model(
         setup = _setup(model, weights, class_names, output, multi_label, preprocessing)
         module = None if isinstance(model, str) else model
         return check_without_photos(
-            _session(device, progress), setup, module, named_recipe(recipe, rules=rules)[0]
+            _session(device, progress), setup, module, named_recipe(recipe or "default", rules=rules)[0]
         )
     except UnsupportedModelError as error:
         return ModelCheck([refusal(error)])

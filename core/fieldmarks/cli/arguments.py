@@ -54,7 +54,7 @@ def parse(argv: Sequence[str]) -> Namespace:
     score.add_argument("--csv", metavar="FILE", help="write the scores by method and feature")
 
     basis = _study(command("basis", "learn concept bases, and score them if there are annotations"))
-    basis.add_argument("--layer", help="default: the last convolutional one, after its activation")
+    basis.add_argument("--layer", help="default: the last one that the class scores depend on")
     basis.add_argument("--preset", choices=PRESETS, default="default")
     basis.add_argument("--seed", type=int, help="of the order in which the photos are learned from")
     basis.add_argument("--epochs", type=int, metavar="N", help="the most epochs")
@@ -91,9 +91,11 @@ def size(text: str) -> list[int] | int:
 
 
 def _rules(group: Any) -> None:
-    group.add_argument("--recipe", choices=RECIPES, default="default")
     group.add_argument(
-        "--rules", choices=RULE_SETS, help="gamma and alpha-beta run through zennit-crp, slowly"
+        "--recipe", choices=RECIPES, help="default: one-pass maps, or the recipe of the class's notes"
+    )
+    group.add_argument(
+        "--rules", choices=RULE_SETS, help="of exact maps, which it implies; gamma and alpha-beta are slow"
     )
 
 
@@ -122,8 +124,12 @@ def _study(parser: ArgumentParser) -> ArgumentParser:
     study.add_argument(
         "--demo", nargs="?", const="first", choices=("first", "retrained"), help="the drawn birds"
     )
-    study.add_argument("--model", metavar="M", help="timm/NAME, torchvision/NAME or module:factory")
-    study.add_argument("--weights", metavar="FILE", help="a checkpoint; its keys can tell the model")
+    study.add_argument(
+        "--model", metavar="M", help="timm/NAME, torchvision/NAME, a Hugging Face name or module:factory"
+    )
+    study.add_argument(
+        "--weights", metavar="FILE", help="a checkpoint or save_pretrained folder; it can tell the model"
+    )
     study.add_argument(
         "--images", metavar="DIR", help="class folders, CUB, a CSV of paths, or unlabelled photos"
     )

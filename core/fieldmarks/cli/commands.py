@@ -302,7 +302,7 @@ def _concept_table(found: api.ClassConcepts, data: dict[str, Any]) -> str:
     output = found.study.record.outputs.names[data["target"]]
     heading = (
         f"{data['class']}: {len(found.concepts)} concepts in {len(found.files)} photos, "
-        f"for the output “{output}”"
+        f"for the output “{output}”, from {found.result.run.selection.recipe.kind_of_map}"
     )
     rows = [
         (

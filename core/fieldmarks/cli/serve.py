@@ -6,7 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from fieldmarks.errors import FieldmarksError
-from fieldmarks.models.spec import is_factory
+from fieldmarks.models.spec import is_factory, is_hub_name
 from fieldmarks.paths import app_script
 from fieldmarks.sharing import Sharing, is_loopback
 
@@ -14,9 +14,10 @@ from fieldmarks.sharing import Sharing, is_loopback
 def serve(arguments: Namespace) -> int:
     """The options become the environment variables that `streamlit run app.py` reads too."""
     for model in arguments.model or ():
-        if not is_factory(model):
+        if not (is_factory(model) or is_hub_name(model)):
             raise FieldmarksError(
-                f"--model takes module:factory here, not {model!r}. Other models are chosen in the browser."
+                f"--model takes module:factory or a Hugging Face name here, not {model!r}. Other "
+                "models are chosen in the browser."
             )
     for folder in arguments.folder or ():
         if not Path(folder).is_dir():

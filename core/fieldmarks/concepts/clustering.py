@@ -2,19 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from fieldmarks.arrays import Array
 from fieldmarks.concepts.density import NOISE, Density, best_eps, nearest_core_labels
-from fieldmarks.concepts.embedding import Embedding, Profiles
-from fieldmarks.concepts.joining import component_overlaps, join_overlapping
+from fieldmarks.concepts.embedding import Embedding, Profiles, smoothed, unit
+from fieldmarks.concepts.joining import component_overlaps, join_alike, join_overlapping
 from fieldmarks.concepts.recipe import Grouping
 
-FEWEST_IMAGES = 5
+FEWEST_IMAGES, FEWEST_CONCEPT_IMAGES = 5, 3  # in a class, and with a concept
+IMAGES_PER_NEIGHBOUR = 3  # a point is smoothed over a third as many neighbours as there are images
 IMAGES_PER_MEMBER = 6  # by default a concept needs a sixth as many components as there are images
 FITTED_POINTS = 4000  # later images join the concepts that the first ones form
 RESAMPLES, RESAMPLED_SHARE, RESAMPLED_IMAGES = 12, 0.8, 60
+# The length of the mean of a cluster's unit points. Concepts of five models had 0.64 to 0.99.
+LEAST_COHERENCE = 0.6
 MAIN_NEURONS = 5
 MINOR_SHARE = 0.015  # of a class's relevance
 FULL_MEMBER = 1 / 3  # of the strongest member's share
@@ -42,19 +46,7 @@ class Concepts:
     min_size: int
     points: Array  # [images, components, dimensions]
     k_distances: Array  # for each point; infinite where it took no part in the fit
-    embedding: Embedding | None
     why_none: str | None = None
-
-    def match(self, profiles: Profiles) -> np.ndarray:
-        """The concept of each component of one other image, or NOISE if it is unfamiliar."""
-        points = _points(self.embedding, profiles)[0]
-        cores = self.k_distances <= self.eps
-        labels = nearest_core_labels(points, self.points[cores], self.labels[cores], self.eps)
-        if self.embedding is not None:  # a photo of another class has other things around the same mark
-            points = self.embedding.out_of_context(profiles)
-            alone = nearest_core_labels(points, self.points[cores], self.labels[cores], self.eps)
-            labels = np.where(labels == NOISE, alone, labels)
-        return np.where(profiles.similarities[0].any(1), labels, NOISE)
 
     def usual_share(self, concept: int) -> float:
         """Of an image's relevance, in the images that have the concept."""
@@ -80,12 +72,18 @@ class _Sample:
 
     density: Density
     used: np.ndarray  # [images, components]: those that carry relevance
-    overlaps: np.ndarray | None
+    overlaps: np.ndarray
+    joining_overlap: float | None
+    unsmoothed: np.ndarray | None
 
     def labels(self, eps: float) -> np.ndarray:
         labels = np.full(self.used.shape, NOISE)
         labels[self.used] = self.density.labels(eps)
-        return labels if self.overlaps is None else join_overlapping(labels, self.overlaps)
+        if self.unsmoothed is not None:
+            labels = join_alike(labels, self.unsmoothed)
+        if self.joining_overlap:
+            labels = join_overlapping(labels, self.overlaps, self.joining_overlap)
+        return _recurring(labels)
 
 
 def find_concepts(
@@ -94,22 +92,27 @@ def find_concepts(
     """The arrays are `[images, components, ...]`, with the images in a random order. Not random itself."""
     images, count = shares.shape
     fitted = min(images, max(FEWEST_IMAGES, FITTED_POINTS // count))
-    embedding = Embedding.fit(profiles.first(fitted)) if grouping.space == "reduced" else None
-    points, used = _points(embedding, profiles), shares > 0
-    overlaps = component_overlaps(sketches[:fitted]) if grouping.joins_overlapping else None
+    plain, used = _points(profiles, fitted, grouping), shares > 0
+    overlaps = component_overlaps(sketches[:fitted])
     min_size = grouping.min_size or max(3, round(fitted / IMAGES_PER_MEMBER))
+
+    def placed(points: np.ndarray, among: np.ndarray) -> np.ndarray:
+        count = round(len(among) / IMAGES_PER_NEIGHBOUR)
+        return smoothed(points, plain[among][used[among]], count) if grouping.smooths else points
 
     def sample(chosen: np.ndarray) -> _Sample | None:
         size = max(2, round(min_size * len(chosen) / fitted))
         if images < FEWEST_IMAGES or used[chosen].sum() < size:
             return None
-        density = Density(points[chosen][used[chosen]], size)
-        return _Sample(density, used[chosen], None if overlaps is None else overlaps[chosen])
+        density = Density(placed(plain[chosen][used[chosen]], chosen), size)
+        unsmoothed = plain[chosen] if grouping.smooths else None
+        return _Sample(density, used[chosen], overlaps[chosen], grouping.joining_overlap, unsmoothed)
 
+    points = placed(plain, np.arange(fitted))
     labels, k_distances = np.full(shares.shape, NOISE), np.full(shares.shape, np.inf)
     eps = grouping.eps or 0.0
     if whole := sample(np.arange(fitted)):
-        eps = eps or best_eps(whole.density.k_distances, whole.labels)
+        eps = eps or best_eps(whole.density.k_distances, whole.labels, partial(has_catch_all, plain[:fitted]))
         labels[:fitted], k_distances[:fitted][whole.used] = whole.labels(eps), whole.density.k_distances
         cores, later = k_distances <= eps, used & np.isinf(k_distances)
         labels[later] = nearest_core_labels(points[later], points[cores], labels[cores], eps)
@@ -121,13 +124,30 @@ def find_concepts(
         for number, stability in enumerate(_stabilities(labels[:fitted], eps, sample))
     ]
     why_none = None if concepts else _why_none(images, eps, min_size, k_distances)
-    return Concepts(concepts, labels, shares, eps, min_size, points, k_distances, embedding, why_none)
+    return Concepts(concepts, labels, shares, eps, min_size, points, k_distances, why_none)
 
 
-def _points(embedding: Embedding | None, profiles: Profiles) -> np.ndarray:
-    if embedding is None:
+def _points(profiles: Profiles, fitted: int, grouping: Grouping) -> np.ndarray:
+    if grouping.space == "similarities":
         return profiles.similarities.astype(np.float32)
-    return embedding(profiles).reshape(*profiles.similarities.shape[:2], -1)
+    return Embedding.fit(profiles.first(fitted))(profiles).reshape(*profiles.similarities.shape[:2], -1)
+
+
+def has_catch_all(points: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether a cluster has chained unlike things together, several from each photo."""
+    for cluster in range(labels.max() + 1):
+        members = labels == cluster
+        coherence = np.linalg.norm(unit(points[members]).mean(0))
+        if coherence < LEAST_COHERENCE and members.sum() >= 2 * members.any(1).sum():
+            return True
+    return False
+
+
+def _recurring(labels: np.ndarray) -> np.ndarray:
+    """Without the clusters that lie in too few images, however many components they have there."""
+    images = (labels[..., None] == np.arange(labels.max() + 1)).any(1).sum(0)
+    kept = images >= FEWEST_CONCEPT_IMAGES
+    return np.append(np.where(kept, kept.cumsum() - 1, NOISE), NOISE)[labels]
 
 
 def _concept(
@@ -173,6 +193,8 @@ def _why_none(images: int, eps: float, min_size: int, k_distances: np.ndarray) -
         )
     if np.isinf(k_distances).all():
         return f"Fewer than {min_size} components, the minimum size, carry any relevance for this output."
+    if k_distances.min() <= eps:
+        return f"Nothing recurs: what is alike here lies in fewer than {FEWEST_CONCEPT_IMAGES} photos."
     return (
         f"The grouping is too strict: eps is {eps:g}, and with a minimum size of {min_size} "
         f"the first concept forms at {k_distances.min():.3f}."

@@ -32,16 +32,24 @@ class Density:
         return labels
 
 
-def best_eps(k_distances: np.ndarray, labels_at: Callable[[float], np.ndarray]) -> float:
-    """Cover many points with clusters of even size, few enough to take in at a glance."""
+def best_eps(
+    k_distances: np.ndarray,
+    labels_at: Callable[[float], np.ndarray],
+    is_spoiled: Callable[[np.ndarray], bool],
+) -> float:
+    """Cover many points with clusters of even size, few enough to take in at a glance, and not spoiled."""
 
-    def merit(eps: float) -> tuple[bool, float]:
+    def merit(eps: float) -> tuple[bool, bool, float]:
         labels = labels_at(eps)
         sizes = np.bincount(labels[labels != NOISE])
         parts = sizes / sizes.sum()
         # Entropy alone would let one cluster swallow its neighbours for the sake of coverage.
         evenness = -(parts * np.log(parts)).sum() * (1 - parts.max(initial=0))
-        return FEWEST_CONCEPTS <= len(sizes) <= MOST_CONCEPTS, sizes.sum() ** 3 * (evenness + 1e-3)
+        return (
+            not is_spoiled(labels),
+            FEWEST_CONCEPTS <= len(sizes) <= MOST_CONCEPTS,
+            sizes.sum() ** 3 * (evenness + 1e-3),
+        )
 
     # Rounded up, so that the number that a page shows gives the same clusters.
     candidates = np.unique(np.ceil(np.quantile(k_distances, QUANTILES) * 1000 + 1e-6) / 1000)

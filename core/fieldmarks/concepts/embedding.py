@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from fieldmarks.arrays import Array
 
@@ -49,23 +50,29 @@ class Embedding:
         """`[images × components, dimensions]`, of unit length."""
         return unit(_joined(_blocks(profiles, self.usual_strengths), self.means) @ self.axes)
 
-    def out_of_context(self, profiles: Profiles) -> np.ndarray:
-        """The same, as if each component stood in a typical image of the class, not in its own."""
-        means = [mean / (1 - IMAGE_CENTRING) for mean in self.means]
-        return unit(_joined(_blocks(profiles, self.usual_strengths, centring=0), means) @ self.axes)
+
+def smoothed(points: np.ndarray, known: np.ndarray, count: int) -> np.ndarray:
+    """Each unit vector as the mean of its nearest `known` ones, which thins the bridges between clusters."""
+    if min(count, len(known)) < 2:
+        return points
+    nearest = scipy.spatial.KDTree(known).query(points, min(count, len(known)))[1]
+    return unit(known[nearest].mean(-2))
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
 
 
-def _blocks(profiles: Profiles, usual: np.ndarray, centring: float = IMAGE_CENTRING) -> list[np.ndarray]:
+def _blocks(profiles: Profiles, usual: np.ndarray) -> list[np.ndarray]:
     # In a photo without a neuron's mark, its faint map lies on something else, which must not pass for it.
     weights = np.minimum(1, profiles.strengths / np.maximum(SILENT * usual, 1e-30))
     weights = np.minimum(1, weights / np.quantile(weights, 0.9, axis=1, keepdims=True).clip(min=1e-30))
     profile = (profiles.similarities * weights[:, None]).astype(np.float32) ** 2
     blocks = (profile - profile.mean(2, keepdims=True), profiles.descriptors.astype(np.float32))
-    return [(block - centring * block.mean(1, keepdims=True)).reshape(-1, block.shape[2]) for block in blocks]
+    return [
+        (block - IMAGE_CENTRING * block.mean(1, keepdims=True)).reshape(-1, block.shape[2])
+        for block in blocks
+    ]
 
 
 def _joined(blocks: list[np.ndarray], means: list[np.ndarray]) -> np.ndarray:

@@ -1,8 +1,10 @@
-"""Non-negative matrix factorisation by hierarchical alternating least squares."""
+"""Non-negative matrix factorisation by hierarchical alternating least squares, of one image or a batch."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from fieldmarks.concepts.grids import places
 
 COARSE_SIDE = 56
 MAX_SWEEPS, TOLERANCE = 200, 5e-4
@@ -10,16 +12,25 @@ FREE_SWEEPS, LOCAL_SWEEPS, FINE_SWEEPS = 10, 20, 2
 TINY = 1e-12
 
 
-def factorise(maps: Tensor, count: int, *, radius: float | None = None) -> tuple[Tensor, Tensor]:
-    """Non-negative `[n, h, w]` maps ≈ weights `[n, count]` @ parts `[count, h, w]`. Not random.
+def factorise(
+    maps: Tensor, count: int, *, radius: float | None = None, sweeps: int | None = None
+) -> tuple[Tensor, Tensor]:
+    """Non-negative `[..., n, h, w]` maps ≈ weights `[..., n, count]` @ parts `[..., count, h, w]`.
 
-    With a `radius`, as a share of the image's side, each part pays a ridge penalty that grows with the
-    fourth power of the distance from its centre, so that it keeps to one place.
-    Most sweeps run on maps pooled to about 56 pixels a side, which settles the weights.
+    It is not random. With a `radius`, as a share of the image's side, each part pays a ridge penalty that
+    grows with the fourth power of the distance from its centre, so that it keeps to one place.
+    Most sweeps run on maps pooled to about 56 pixels a side, which settles the weights. They go on until the
+    error stops falling, unless their number is given; with that, an image's result is the same in any batch.
     """
-    coarse = F.avg_pool2d(maps, max(1, min(maps.shape[1:]) // COARSE_SIDE), ceil_mode=True)
+    batch, maps = maps.shape[:-3], maps.reshape(-1, *maps.shape[-3:])
+    factor = min(maps.shape[2:]) // COARSE_SIDE
+    coarse = F.avg_pool2d(maps, factor, ceil_mode=True) if factor > 1 else maps.contiguous()
     weights, parts = _start(coarse, count)
-    _converge(coarse, weights, parts, FREE_SWEEPS if radius else MAX_SWEEPS)
+    if radius or sweeps:
+        for _ in range(sweeps or FREE_SWEEPS):
+            _sweep(coarse, weights, parts, None, repeats=1)
+    else:
+        _converge(coarse, weights, parts)
     windows = None
     if radius:
         centres = _peaks(parts)
@@ -27,74 +38,73 @@ def factorise(maps: Tensor, count: int, *, radius: float | None = None) -> tuple
             _sweep(coarse, weights, parts, _windows(centres, radius, coarse), repeats=2)
             centres = _centroids(parts)
         windows = _windows(centres, radius, maps)
-    parts = F.interpolate(parts[None], size=maps.shape[1:])[0].contiguous()
+    parts = F.interpolate(parts, size=maps.shape[2:]).contiguous()
     for _ in range(FINE_SWEEPS):
         _sweep(maps, weights, parts, windows, repeats=3)
-    return weights.T, parts
+    return weights.mT.reshape(*batch, -1, count), parts.view(*batch, *parts.shape[1:])
 
 
-def _converge(maps: Tensor, weights: Tensor, parts: Tensor, sweeps: int) -> None:
+def _converge(maps: Tensor, weights: Tensor, parts: Tensor) -> None:
     previous = torch.inf
-    for sweep in range(1, sweeps + 1):
+    for sweep in range(1, MAX_SWEEPS + 1):
         _sweep(maps, weights, parts, None, repeats=1)
         if sweep % 10 == 0:
-            error = float(torch.addmm(maps.flatten(1), weights.T, parts.flatten(1), alpha=-1).norm())
+            error = float(torch.baddbmm(maps.flatten(2), weights.mT, parts.flatten(2), alpha=-1).norm())
             if previous - error <= 10 * TOLERANCE * error:
                 return
             previous = error
 
 
 def _sweep(maps: Tensor, weights: Tensor, parts: Tensor, windows: Tensor | None, *, repeats: int) -> None:
-    matrix, rows = maps.flatten(1), parts.view(len(parts), -1)
-    _improve(rows, weights @ weights.T, weights @ matrix, windows, repeats)
-    lengths = rows.norm(dim=1, keepdim=True).clamp(min=TINY)
+    matrix, rows = maps.flatten(2), parts.view(*parts.shape[:2], -1)
+    _improve(rows, weights @ weights.mT, weights @ matrix, windows, repeats)
+    lengths = rows.norm(dim=2, keepdim=True).clamp(min=TINY)
     rows /= lengths
     weights *= lengths
-    _improve(weights, rows @ rows.T, rows @ matrix.T, None, repeats)
+    _improve(weights, rows @ rows.mT, rows @ matrix.mT, None, repeats)
 
 
 def _improve(factor: Tensor, gram: Tensor, product: Tensor, windows: Tensor | None, repeats: int) -> None:
     """Exact updates of each row of `factor` in turn, with the other factor held still."""
-    scale = gram.diagonal().clamp(min=TINY)[:, None]
-    others, product = (gram / scale).fill_diagonal_(0), product / scale
+    scale = gram.diagonal(dim1=1, dim2=2).clamp(min=TINY)[..., None]
+    others, product = gram / scale, product / scale
+    others.diagonal(dim1=1, dim2=2).zero_()
+    rows = list(enumerate(zip(*(part.split(1, 1) for part in (factor, product, others)), strict=True)))
     for _ in range(repeats):
-        for number, row in enumerate(factor):
-            torch.clamp_min(torch.addmv(product[number], factor.T, others[number], alpha=-1), 0, out=row)
+        for number, (row, own, rest) in rows:
+            torch.clamp_min(torch.baddbmm(own, rest, factor, alpha=-1), 0, out=row)
             if windows is not None:
-                row *= windows[number]
+                row *= windows[:, number, None]
 
 
 def _start(maps: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """NNDSVD: the stronger sign of each singular pair. Rows past the number of maps stay zero."""
-    matrix = maps.flatten(1)
-    gram = matrix @ matrix.T
+    """NNDSVD: the stronger sign of each singular pair. Rows past the rank's bound stay zero."""
+    matrix = maps.flatten(2)
+    is_wide = matrix.shape[1] <= matrix.shape[2]  # solve the smaller of the two eigenproblems
+    gram = matrix @ matrix.mT if is_wide else matrix.mT @ matrix
     # MPS has neither float64 nor eigh, and this matrix is small.
     vectors = torch.linalg.eigh(gram.cpu().double() if gram.is_mps else gram.double())[1]
-    left = F.pad(vectors.flip(1)[:, :count].T, (0, 0, 0, max(0, count - len(matrix)))).to(matrix)
+    vectors = F.pad(vectors.flip(2)[..., :count].mT, (0, 0, 0, max(0, count - gram.shape[1]))).to(matrix)
+    left = vectors if is_wide else F.normalize(vectors @ matrix.mT, dim=2)
     right = left @ matrix
-    positive = left.relu().norm(dim=1) * right.relu().norm(dim=1)
-    negative = (-left).relu().norm(dim=1) * (-right).relu().norm(dim=1)
-    sign = torch.where(positive >= negative, 1, -1)[:, None]
-    return (sign * left).relu().contiguous(), (sign * right).relu().view(count, *maps.shape[1:])
-
-
-def _places(like: Tensor) -> Tensor:
-    """`[pixels, 2]`: the centre of each pixel, from 0 to 1."""
-    return torch.cartesian_prod(*((torch.arange(side).to(like) + 0.5) / side for side in like.shape[1:]))
+    positive = left.relu().norm(dim=2) * right.relu().norm(dim=2)
+    negative = (-left).relu().norm(dim=2) * (-right).relu().norm(dim=2)
+    sign = torch.where(positive >= negative, 1, -1)[..., None]
+    return (sign * left).relu().contiguous(), (sign * right).relu().unflatten(2, maps.shape[2:])
 
 
 def _peaks(parts: Tensor) -> Tensor:
     """Where each part has the most mass nearby."""
-    steps = [torch.linspace(0, 1, side).to(parts) for side in parts.shape[1:]]
+    steps = [torch.linspace(0, 1, side).to(parts) for side in parts.shape[2:]]
     rows, columns = (torch.exp(-(((step[:, None] - step) / 0.064) ** 2)) for step in steps)
-    return _places(parts)[(rows @ parts @ columns).flatten(1).argmax(1)]
+    return places(parts)[(rows @ parts @ columns).flatten(2).argmax(2)]
 
 
 def _centroids(parts: Tensor) -> Tensor:
-    energy = parts.flatten(1).square()
-    return energy @ _places(parts) / energy.sum(1, keepdim=True).clamp(min=TINY)
+    energy = parts.flatten(2).square()
+    return energy @ places(parts) / energy.sum(2, keepdim=True).clamp(min=TINY)
 
 
 def _windows(centres: Tensor, radius: float, like: Tensor) -> Tensor:
-    offsets = (_places(like).T - centres[:, :, None]) / radius
-    return 1 / (1 + offsets.square().sum(1).square())
+    offsets = (places(like).T - centres[..., None]) / radius
+    return 1 / (1 + offsets.square().sum(2).square())

@@ -13,13 +13,18 @@ MAX_NEURONS, MAX_COMPONENTS = 2000, 50
 class Recipe:
     """How an image becomes components."""
 
-    rules: str = "same-sign"
+    maps: Literal["one-pass", "exact"] = "one-pass"
+    rules: str = "same-sign"  # of exact maps, those on a photo's page included
     neurons: int = 300
     components: int = 10
     first_layer: bool = False  # whether the first convolution's channels can be among the neurons
     skip_convolutions: bool = True  # whether their maps are factorised
     scaling: Literal["balanced", "min-max"] = "balanced"
-    radius: float | None = 0.12  # how far a component reaches, as a share of the image's side
+    radius: float | None = None  # how far a component reaches, as a share of the image's side
+
+    @property
+    def kind_of_map(self) -> str:
+        return "one-pass maps" if self.maps == "one-pass" else f"exact CRP maps ({self.rules} rules)"
 
     def __post_init__(self) -> None:
         if self.rules not in RULE_SETS:
@@ -36,7 +41,8 @@ class Grouping:
     """How components become concepts. What is None is chosen from the data."""
 
     space: Literal["reduced", "similarities"] = "reduced"
-    joins_overlapping: bool = True
+    smooths: bool = True  # whether each point first moves to the mean of its neighbours
+    joining_overlap: float | None = 0.42  # clusters whose members overlap by this cosine in their photos join
     eps: float | None = None
     min_size: int | None = None
 
@@ -49,15 +55,10 @@ class Grouping:
 
 RECIPES = {
     "default": (Recipe(), Grouping()),
+    "exact": (Recipe(maps="exact", radius=0.12), Grouping(smooths=False, joining_overlap=0.27)),
     "paper": (
-        Recipe(
-            rules="epsilon-plus-flat",
-            first_layer=True,
-            skip_convolutions=False,
-            scaling="min-max",
-            radius=None,
-        ),
-        Grouping(space="similarities", joins_overlapping=False, eps=1.4, min_size=5),
+        Recipe("exact", "epsilon-plus-flat", first_layer=True, skip_convolutions=False, scaling="min-max"),
+        Grouping(space="similarities", smooths=False, joining_overlap=None, eps=1.4, min_size=5),
     ),
 }
 
@@ -65,16 +66,21 @@ RECIPES = {
 def named_recipe(
     name: str, *, eps: float | None = None, min_size: int | None = None, **changes: Any
 ) -> tuple[Recipe, Grouping]:
-    """One of `RECIPES`, with each setting that isn't None changed."""
+    """One of `RECIPES`, with each setting that isn't None changed. Only exact maps have `rules` to choose."""
+    name = "exact" if name == "default" and changes.get("rules") else name
     if name not in RECIPES:
-        raise FieldmarksError(f"The recipe must be {' or '.join(RECIPES)}, not {name!r}.")
+        raise FieldmarksError(f"The recipe must be one of {', '.join(RECIPES)}, not {name!r}.")
     recipe, grouping = RECIPES[name]
     return replace(recipe, **_given(**changes)), replace(grouping, **_given(eps=eps, min_size=min_size))
 
 
 def recipe_name(recipe: Recipe) -> str:
     """The one of `RECIPES` that it was made from."""
-    return next((name for name, (base, _) in RECIPES.items() if base.scaling == recipe.scaling), "default")
+    return next(
+        name
+        for name, (base, _) in RECIPES.items()
+        if (base.maps, base.scaling) == (recipe.maps, recipe.scaling)
+    )
 
 
 def checked_recipe(recipe: Recipe) -> Recipe:

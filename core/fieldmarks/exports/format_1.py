@@ -20,15 +20,17 @@ from fieldmarks.analyses.bases.streams import basis_layers
 from fieldmarks.analyses.checking.model import check_study
 from fieldmarks.analyses.classes import summarise_classes
 from fieldmarks.analyses.comparing import contrast
+from fieldmarks.analyses.components import saved_components
 from fieldmarks.analyses.concepts import grouped
-from fieldmarks.analyses.discovery import Run, component_run, photo_components
+from fieldmarks.analyses.discovery import Run, component_run
 from fieldmarks.analyses.features import coverage, masks
+from fieldmarks.analyses.map_kinds import FirstRecipe, first_recipe
 from fieldmarks.analyses.maps import known_maps
 from fieldmarks.analyses.photos import InputFacts, encoded_picture, input_facts
 from fieldmarks.analyses.predictions import saved_predictions
 from fieldmarks.analyses.selection import Selection, last_selection
 from fieldmarks.analyses.shortcuts import shortcuts
-from fieldmarks.concepts.recipe import Recipe, grouping_for
+from fieldmarks.concepts.recipe import RECIPES, Grouping, grouping_for
 from fieldmarks.storage.files import adapter, digest
 from fieldmarks.study.annotations import annotations_stamp
 from fieldmarks.study.bases import BasisId, saved_bases
@@ -62,13 +64,16 @@ class _Migration:
     def run(self) -> None:
         study = self.study
         self.move(saved_predictions, (), self.key(study.record.images), "Survey", _predictions)
+        first_recipe.put(FirstRecipe("exact"), study)
         for path in (study.session.store.folder / "1" / "ModelCheck").glob("*/*"):  # an export holds one
-            self.move(check_study, (Recipe(),), path.name, change=lambda old: {"checks": old["findings"]})
+            self.move(
+                check_study, (RECIPES["exact"][0],), path.name, change=lambda old: {"checks": old["findings"]}
+            )
         self.photos()
         runs = dict(filter(None, map(self.class_run, summarise_classes(study))))
         for (first, one), (second, other) in permutations(runs.items(), 2):
             groupings = [grouping_for(run.selection.recipe) for run in (one, other)]
-            old = self.key(*map(digest, (first, second), groupings))
+            old = self.key(*map(digest, (first, second), map(_grouping, groupings)))
             self.move(contrast, (one.selection, other.selection, *groupings), old)
         self.bases(runs)
 
@@ -95,8 +100,18 @@ class _Migration:
             return None
         images = written[0]["images"]
 
+        method = {
+            "target": selection.target,
+            "recipe": _selection(then)["recipe"],
+            "neurons": written[0]["neurons"],
+        }
+
         def change(old: Fields) -> Fields:
-            news = {"key": component_run.key(study, selection), "selection": _selection(then)}
+            news = {
+                "key": component_run.key(study, selection),
+                "selection": _selection(then),
+                "method": method,
+            }
             return {**old, **news, "images": {file: _summary(image) for file, image in images.items()}}
 
         run: Run = self.move(component_run, (selection,), key, change=change)
@@ -104,15 +119,17 @@ class _Migration:
         for file, image in images.items():
             input_facts.put(InputFacts(image["key"], run.images[file].view), study, file)
             self.move(
-                photo_components,
-                (file, target, recipe, run.neurons),
+                saved_components,
+                (file, run.method),
                 self.key(image["key"], target, then["recipe"], run.neurons),
                 change=lambda old: {**old, "summary": _summary(old["summary"])},
             )
             self.move(known_maps, (file, target, recipe.rules), self.key(image["key"], target, recipe.rules))
-        self.move(grouped, (selection, grouping), digest(key, grouping))
+        self.move(grouped, (selection, grouping), digest(key, _grouping(grouping)))
         self.move(
-            shortcuts, (selection, grouping, self.source), self.key(digest(key, grouping), self.annotations)
+            shortcuts,
+            (selection, grouping, self.source),
+            self.key(digest(key, _grouping(grouping)), self.annotations),
         )
         if self.source:
             self.scores(selection, key, then["recipe"])
@@ -155,7 +172,7 @@ class _Migration:
                 for key, run in runs.items():
                     selection, files = run.selection, run.files[: exploring.LINKED_PHOTOS]
                     grouping = grouping_for(selection.recipe)
-                    old = self.key(which, digest(key, grouping))
+                    old = self.key(which, digest(key, _grouping(grouping)))
                     self.move(exploring.concept_detectors, (which, selection, grouping), old)
                     old = self.key(which, photos_state(study, files), selection.target)
                     self.move(exploring.logit_detectors, (which, files, selection.target), old)
@@ -194,7 +211,20 @@ def _predictions(old: Fields) -> Fields:
 
 
 def _selection(old: Fields) -> Fields:
-    return {**old, "recipe": {**old["recipe"], "skip_convolutions": old["recipe"]["shortcuts"]}}
+    return {
+        **old,
+        "recipe": {**old["recipe"], "maps": "exact", "skip_convolutions": old["recipe"]["shortcuts"]},
+    }
+
+
+def _grouping(grouping: Grouping) -> Fields:
+    joins = grouping.joining_overlap is not None
+    return {
+        "space": grouping.space,
+        "joins_overlapping": joins,
+        "eps": grouping.eps,
+        "min_size": grouping.min_size,
+    }
 
 
 def _summary(old: Fields) -> Fields:

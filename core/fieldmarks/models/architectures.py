@@ -2,6 +2,7 @@
 
 import difflib
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import nn
@@ -21,7 +22,7 @@ def build(architecture: str, *, pretrained: bool) -> tuple[nn.Module, Preprocess
     if library not in ("timm", "torchvision") or not name:
         raise FieldmarksError(
             f"{architecture!r} is not a model name. Write timm/NAME, "
-            "torchvision/NAME or module:factory, "
+            "torchvision/NAME, a Hugging Face OWNER/NAME or module:factory, "
             "for example timm/resnet34.tv_in1k."
         )
     try:
@@ -76,7 +77,13 @@ def _from_timm(name: str, *, pretrained: bool) -> tuple[nn.Module, Preprocessing
     known = timm.list_models() + timm.list_pretrained()
     if name not in known:
         raise _unknown("timm", name, known)
-    module = timm.create_model(name, pretrained=pretrained)
+    module: Any = timm.create_model(name, pretrained=pretrained)
+    if not module.num_classes:
+        if pretrained:
+            raise FieldmarksError(
+                f"timm/{name} is a backbone, with no classes to explain. Give a checkpoint with a head."
+            )
+        module.reset_classifier(2)  # which the checkpoint's then replaces
     return module, configured_preprocessing(module)
 
 

@@ -1,7 +1,7 @@
 """Any PyTorch module as an image classifier."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from fieldmarks.devices import exact_arithmetic
 from fieldmarks.errors import FieldmarksError, UnsupportedModelError
 from fieldmarks.models.layers import Layer, find_layers, middle_layer
+from fieldmarks.models.neurons import neuron_layers
 from fieldmarks.models.readout import find_readout
 from fieldmarks.models.tape import IMAGES, Tape, record, tensor_bytes
 
@@ -51,10 +52,10 @@ class Classifier:
         self._probe, others = noise[:PROBE_BATCH], noise[PROBE_BATCH:]
         with exact_arithmetic(), torch.no_grad():
             returned = self._first_output()
-            self._recorded = record(self.module, self._laid_out(others[:PROBE_BATCH]))
+            self._recorded = record(self.module, self.laid_out(others[:PROBE_BATCH]))
             self.readout = find_readout(returned, self._recorded, name=output, classes=classes)
             self._probe_scores = self.readout.scores(returned)
-            self._tape = self._checked_tape(record(self.module, self._laid_out(others)))
+            self._tape = self._checked_tape(record(self.module, self.laid_out(others)))
 
     @property
     def outputs(self) -> int:
@@ -86,12 +87,12 @@ class Classifier:
     def is_unchanged(self) -> bool:
         """False once something outside the module that it reads, such as a global, has changed."""
         with exact_arithmetic():
-            scores = self.readout.scores(self.module(self._laid_out(self._probe)))
+            scores = self.readout.scores(self.module(self.laid_out(self._probe)))
         return _close(scores, self._probe_scores)
 
     def logits(self, images: Tensor) -> Tensor:
         """`[n, outputs]`, before any softmax or sigmoid that the model ends with."""
-        return self._in_batches(lambda batch: [self._logits(batch)], images)[0]
+        return self.in_batches(lambda batch: [self._logits(batch)], images)[0]
 
     def probabilities(self, images: Tensor, *, multi_label: bool = False) -> Tensor:
         logits = self.logits(images)
@@ -105,35 +106,96 @@ class Classifier:
     @cached_property
     def middle(self) -> str:
         """The layer whose activations say what a region of an image looks like."""
-        if not self.layers:
+        return middle_layer(_required(self.layers))
+
+    @cached_property
+    def neuron_layers(self) -> dict[str, Layer]:
+        """Those whose channels are the neurons of one-pass maps."""
+        return _required(
+            {} if self.readout.value is None else neuron_layers(self._recorded, self.readout.value)
+        )
+
+    def neuron_tape(self, images: Tensor) -> tuple[Tape, int, list[Layer]]:
+        """`tape_for` the images, and the neurons' layers on it."""
+        names, (tape, logits) = list(self.neuron_layers), self.tape_for(images)
+        layers = self.neuron_layers if tape is self._tape else neuron_layers(tape, logits)
+        if list(layers) != names:
             raise UnsupportedModelError(
-                "The model has no layer whose activations lie on a grid over the image, or it is compiled "
-                "(TorchScript) and hides them. Pass the plain nn.Module."
+                "The model runs other layers for other images, so they share no neurons."
             )
-        return middle_layer(self.layers)
+        return tape, logits, list(layers.values())
+
+    def extra_tokens(self, images: Tensor, layer: str) -> Tensor:
+        """`[n, tokens, channels]`: the class token and its like, which `activations` leave out."""
+        found = self.layers[layer]
+
+        def run(batch: Tensor) -> list[Tensor]:
+            return [
+                self.tape_for(batch)[0].run({IMAGES: batch}, [found.value])[0][:, : found.grid.extra_tokens]
+            ]
+
+        return self.in_batches(run, images)[0]
+
+    def side_values(self, images: Tensor, layer: str) -> list[Tensor]:
+        """What joins the layer's path later, such as the scores of an ensemble's other members."""
+        sides = self._sides(layer)
+        return (
+            self.in_batches(lambda batch: self._recorded.run({IMAGES: batch}, sides), images) if sides else []
+        )
+
+    @torch.no_grad()
+    def has_head(self, layer: str) -> bool:
+        """Whether the rest of the model answers to the layer's patches, and takes any values there.
+
+        After a transformer's last attention only the class token counts, and GeM's root takes no value < 0.
+        """
+        found = self.layers[layer]
+        if self.steps_vary or any(self._recorded.shapes[side][2:] for side in self._sides(layer)):
+            return False
+        tokens = self.extra_tokens(self._probe, layer) if found.grid.extra_tokens else None
+        head = self.head(layer, tokens, self.side_values(self._probe, layer))
+        patches = self.activations(self._probe, layer)
+        negated = head(-1 - patches.abs())
+        return bool(negated.isfinite().all()) and not negated.equal(head(1 + patches.abs()))
+
+    def _sides(self, layer: str) -> list[int]:
+        assert self.readout.value is not None
+        later, sides = {self.layers[layer].value}, set[int]()
+        for step in self._recorded.steps_for([self.readout.value]):
+            if later.intersection(step.inputs):
+                sides |= set(self._recorded.image_inputs(step)) - later
+                later.update(step.outputs)
+        return sorted(sides)
 
     def activations(self, images: Tensor, layer: str) -> Tensor:
         """`[n, channels, h, w]`. The later layers don't run."""
-        return self._in_batches(lambda batch: self._through(batch, layer, to_the_end=False), images)[0]
+        return self.in_batches(lambda batch: self._through(batch, layer, to_the_end=False), images)[0]
 
     def logits_and_activations(self, images: Tensor, layer: str) -> tuple[Tensor, Tensor]:
-        activations, logits = self._in_batches(
+        activations, logits = self.in_batches(
             lambda batch: self._through(batch, layer, to_the_end=True), images
         )
         return logits, activations
 
-    def head(self, layer: str) -> Callable[[Tensor], Tensor]:
-        """Activations → logits, differentiably. An in-place step may overwrite its input."""
+    def head(
+        self, layer: str, extra_tokens: Tensor | None = None, side_values: Sequence[Tensor] = ()
+    ) -> Callable[[Tensor], Tensor]:
+        """Activations → logits, differentiably. An in-place step may overwrite its input.
+
+        If the layer has `extra_tokens` or `side_values`, it needs these images', or one set for all.
+        """
         tape, found, logits = self._tape, self.layers[layer], self.readout.value
-        if tape is None or logits is None or not found.is_cut:
+        if tape is None or logits is None or len(sides := self._sides(layer)) != len(side_values):
             raise UnsupportedModelError(
                 f"The model can't be cut at {layer}: what follows it depends on more than its activations."
             )
 
         def run(patches: Tensor) -> list[Tensor]:
-            return [self.finished(tape.run({found.value: found.grid.in_own_order(patches)}, [logits])[0])]
+            held = (value.expand(len(patches), -1).clone() for value in side_values)
+            given = {found.value: found.grid.in_own_order(patches, extra_tokens)}
+            return [self.finished(tape.run(given | dict(zip(sides, held, strict=True)), [logits])[0])]
 
-        return lambda patches: self._at_any_size(run, patches)[0]
+        return lambda patches: self.at_any_size(run, patches)[0]
 
     def tape_for(self, images: Tensor) -> tuple[Tape, int]:
         """The model's steps on this batch, and the value among them that `finished` makes logits of."""
@@ -163,12 +225,12 @@ class Classifier:
         activations, *scores = tape.run({IMAGES: images}, [found.value, logits][: 1 + to_the_end])
         return [found.grid.patches(activations).float(), *map(self.finished, scores)]
 
-    def _in_batches(self, run: Callable[[Tensor], list[Tensor]], images: Tensor) -> list[Tensor]:
+    def in_batches(self, run: Callable[[Tensor], list[Tensor]], images: Tensor) -> list[Tensor]:
         with torch.no_grad(), exact_arithmetic():
-            results = [self._at_any_size(run, self._laid_out(part)) for part in images.split(self.batch)]
+            results = [self.at_any_size(run, self.laid_out(part)) for part in images.split(self.batch)]
         return [torch.cat(parts) for parts in zip(*results, strict=True)]
 
-    def _at_any_size(self, run: Callable[[Tensor], list[Tensor]], batch: Tensor) -> list[Tensor]:
+    def at_any_size(self, run: Callable[[Tensor], list[Tensor]], batch: Tensor) -> list[Tensor]:
         if len(batch) > 1 or self._takes_one_image:
             return run(batch)
         return [result[:1] for result in run(torch.cat([batch, batch]))]
@@ -178,7 +240,7 @@ class Classifier:
         """A model that calls `squeeze()` loses the axis of a batch of one."""
         return not self.steps_vary and all(step.name != "squeeze" for step in self._recorded.steps)
 
-    def _laid_out(self, images: Tensor) -> Tensor:
+    def laid_out(self, images: Tensor) -> Tensor:
         return images.clone(memory_format=self._memory_format)  # the model may write into its input
 
     def _first_output(self) -> Any:
@@ -188,7 +250,7 @@ class Classifier:
                 for weight in self.module.parameters():
                     if weight.dim() == 4:
                         weight.data = weight.data.clone(memory_format=self._memory_format)
-                return self.module(self._laid_out(self._probe))
+                return self.module(self.laid_out(self._probe))
             except Exception as error:  # the user's code may raise anything
                 failure = error
         size = "×".join(map(str, self.image_shape))
@@ -199,7 +261,7 @@ class Classifier:
         if not self._probe_scores.isfinite().all():
             raise FieldmarksError("The model's outputs are not finite. Check its weights.")
         if self.readout.value is not None and (tape := self._recorded.for_any_batch(longer)):
-            (scores,) = tape.run({IMAGES: self._laid_out(self._probe)}, [tape.returned[self.readout.name]])
+            (scores,) = tape.run({IMAGES: self.laid_out(self._probe)}, [tape.returned[self.readout.name]])
             if _close(scores.reshape(PROBE_BATCH, -1).float(), self._probe_scores):
                 return tape
         if not self.is_unchanged():
@@ -208,6 +270,15 @@ class Classifier:
                 "in evaluation mode."
             )
         return None
+
+
+def _required(layers: dict[str, Layer]) -> dict[str, Layer]:
+    if not layers:
+        raise UnsupportedModelError(
+            "The model has no layer whose activations lie on a grid over the image, or it is compiled "
+            "(TorchScript) and hides them. Pass the plain nn.Module."
+        )
+    return layers
 
 
 def _close(found: Tensor, expected: Tensor) -> bool:

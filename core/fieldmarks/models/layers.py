@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from math import sqrt
 from typing import Literal
 
+import torch
 from torch import Tensor
 
 from fieldmarks.models.operations import ACTIVATIONS, AFFINE, COPIES, JOINS, SUMS
@@ -49,10 +50,14 @@ class Grid:
             values = values[:, self.extra_tokens :].unflatten(1, self.shape[1:])
         return values if self.order == "channels first" else values.movedim(-1, 1)
 
-    def in_own_order(self, patches: Tensor) -> Tensor:
-        """The inverse of `patches`, but for the extra tokens."""
+    def in_own_order(self, patches: Tensor, extra_tokens: Tensor | None = None) -> Tensor:
+        """The inverse of `patches`. The extra tokens are each image's, or one set for all."""
         values = patches if self.order == "channels first" else patches.movedim(1, -1)
-        return values.flatten(1, 2) if self.order == "tokens" else values
+        values = values.flatten(1, 2) if self.order == "tokens" else values
+        if not self.extra_tokens:
+            return values
+        assert extra_tokens is not None, "a layer with a class token can't do without it"
+        return torch.cat([extra_tokens.expand(len(values), -1, -1), values], 1)
 
 
 @dataclass(frozen=True)
@@ -90,9 +95,16 @@ def find_layers(tape: Tape, logits: int) -> dict[str, Layer]:
 def middle_layer(layers: dict[str, Layer]) -> str:
     """The last layer before the final loss of resolution: it knows parts, and where they lie."""
     names = [name for name, layer in layers.items() if layer.is_cut] or list(layers)
-    sides = {name: layers[name].grid.shape[1] for name in names}
-    finer = [name for name in names if sides[name] > max(min(sides.values()), COARSE_SIDE)]
-    return (finer or names)[-1]
+    side = part_side([layers[name].grid for name in names])
+    names = [name for name in names if layers[name].grid.shape[1] == side]
+    # A plain transformer loses no resolution, and its last layers serve the class token.
+    return names[len(names) * 3 // 4 if layers[names[-1]].grid.extra_tokens else -1]
+
+
+def part_side(grids: list[Grid]) -> int:
+    """The height of the last grid before the final loss of resolution."""
+    sides = [grid.shape[1] for grid in grids]
+    return ([side for side in sides if side > max(min(sides), COARSE_SIDE)] or sides)[-1]
 
 
 def _starts_layer(tape: Tape, step: Step) -> bool:

@@ -16,9 +16,15 @@ from fieldmarks.models.architectures import build, configured_preprocessing
 from fieldmarks.models.checkpoints import read_checkpoint
 from fieldmarks.models.classifier import Classifier
 from fieldmarks.models.factories import run_factory
-from fieldmarks.models.matching import load_weights
+from fieldmarks.models.hugging_face import (
+    config_statement,
+    is_transformer,
+    load_transformer,
+    processor_preprocessing,
+)
+from fieldmarks.models.matching import fits, load_weights
 from fieldmarks.models.recognition import fitting_architecture, is_about, recognise, stated_architecture
-from fieldmarks.models.spec import ModelSpec, is_factory
+from fieldmarks.models.spec import SAVED_TRANSFORMER, ModelSpec, is_factory, is_hub_name
 from fieldmarks.models.statements import Statement, statements
 
 
@@ -26,7 +32,7 @@ from fieldmarks.models.statements import Statement, statements
 class LoadedModule:
     module: nn.Module
     spec: ModelSpec  # with its architecture settled
-    usual: Preprocessing  # the architecture's
+    usual: Preprocessing | None  # the architecture's; None for a transformer that came without its processor
     stated: list[Statement] = field(default_factory=list)
     stated_architecture: str | None = None
     files: dict[str, str] = field(default_factory=dict)  # those that a factory read, with their stamps
@@ -41,17 +47,26 @@ class LoadedModule:
 
     def preprocessing(self, given: dict[str, Any]) -> Preprocessing:
         """What the user gave, over what the checkpoint says, over what is usual for the architecture."""
-        return with_model_channels(replace(self.usual, **self.stated_preprocessing | given), self.module)
+        if self.usual is None and not {"mean", "std"} <= given.keys():
+            raise FieldmarksError(
+                "The model came without its image processor (preprocessor_config.json), so its "
+                "input is unknown. "
+                "Save the processor beside it, or give the size, fit, mean and std."
+            )
+        return with_model_channels(
+            replace(self.usual or Preprocessing(), **self.stated_preprocessing | given), self.module
+        )
 
     def classifier(self, preprocessing: Preprocessing, *, device: str, classes: int | None) -> Classifier:
         shape = (len(preprocessing.mean), *preprocessing.shape)
+        _resize_input(self.module, preprocessing.shape)
         return Classifier(
             self.module, shape, device=choose_device(device), output=self.spec.output, classes=classes
         )
 
     def contradictions(self, preprocessing: Preprocessing) -> list[str]:
         """Where the model is opened otherwise than its checkpoint says."""
-        stated = self.preprocessing({})
+        stated = with_model_channels(replace(preprocessing, **self.stated_preprocessing), self.module)
         found = [
             f"its {name.replace('_', ' ')} is {getattr(stated, name)}, not {getattr(preprocessing, name)}"
             for name in self.stated_preprocessing
@@ -63,21 +78,32 @@ class LoadedModule:
         return found
 
 
-def load_module(spec: ModelSpec) -> LoadedModule:
+def load_module(spec: ModelSpec, size: Any = None) -> LoadedModule:
+    """`size` is the user's, which a checkpoint's position embedding may have been trained for."""
     if spec.weights is None:
         return _built(spec)
     weights = Path(spec.weights)
+    if weights.is_dir():
+        if spec.architecture not in ("", SAVED_TRANSFORMER) and not is_hub_name(spec.architecture):
+            raise FieldmarksError(
+                f"{weights} is a save_pretrained folder, which names its own model. Leave the model out."
+            )
+        return _described(load_transformer(spec.weights), replace(spec, architecture=SAVED_TRANSFORMER))
     state, saved_beside = read_checkpoint(weights)
     own, *beside = statements(weights, saved_beside)
     stated = [own, *(statement for statement in beside if is_about(statement, state))]
     loaded = _built(replace(spec, architecture=spec.architecture or recognise(weights.name, state, stated)))
+    if (size := size or replace(loaded, stated=stated).stated_preprocessing.get("size")) and not fits(
+        loaded.module, state
+    ):
+        _resize_input(loaded.module, Preprocessing(size).shape)
     try:
         load_weights(loaded.module, state, architecture=loaded.spec.architecture)
     except FieldmarksError as error:
         better = fitting_architecture(state)
         raise FieldmarksError(f"{error} Its keys fit {better}." if better else str(error)) from None
     named = next(filter(None, (stated_architecture(statement, state) for statement in stated)), None)
-    return replace(loaded, stated=stated, stated_architecture=named)
+    return replace(loaded, stated=[*stated, *loaded.stated], stated_architecture=named)
 
 
 def copied_module(module: nn.Module, spec: ModelSpec) -> LoadedModule:
@@ -91,7 +117,7 @@ def copied_module(module: nn.Module, spec: ModelSpec) -> LoadedModule:
         elif not isinstance(value, Tensor | dict | list | tuple | set | MethodType | partial):
             shared[id(value)] = value  # such as a logger or a data loader
     try:
-        return LoadedModule(copy.deepcopy(module, shared), spec, configured_preprocessing(module))
+        return _described(copy.deepcopy(module, shared), spec)
     except (TypeError, RuntimeError) as error:
         raise FieldmarksError(
             f"The module can't be copied ({error}). Open it as module:factory with a checkpoint."
@@ -110,9 +136,27 @@ def with_model_channels(preprocessing: Preprocessing, module: nn.Module) -> Prep
 def _built(spec: ModelSpec) -> LoadedModule:
     if is_factory(spec.architecture):
         module, files = run_factory(spec.architecture, spec.code_folder)
-        return LoadedModule(module, spec, configured_preprocessing(module), files=files)
+        return replace(_described(module, spec), files=files)
+    if is_hub_name(spec.architecture):
+        if Path(spec.architecture).exists():  # the library would load that in its place
+            raise FieldmarksError(f"{spec.architecture} is a folder. Give it as the weights (--weights).")
+        return _described(load_transformer(spec.architecture, pretrained=spec.weights is None), spec)
     module, usual = build(spec.architecture, pretrained=spec.weights is None)
     return LoadedModule(module, spec, usual)
+
+
+def _described(module: nn.Module, spec: ModelSpec) -> LoadedModule:
+    """With what the module's own config says."""
+    if is_transformer(module):
+        return LoadedModule(module, spec, processor_preprocessing(module), [config_statement(module)])
+    return LoadedModule(module, spec, configured_preprocessing(module))
+
+
+def _resize_input(module: Any, shape: tuple[int, int]) -> None:
+    """timm's transformers are built for one size, and resample their position embedding for another."""
+    own = getattr(getattr(module, "patch_embed", None), "img_size", None)
+    if hasattr(module, "set_input_size") and own and tuple(own) != shape:
+        module.set_input_size(img_size=shape)
 
 
 def _bare_name(architecture: str) -> str:

@@ -15,3 +15,6 @@ COPIES = {
 }
 RESHAPES = {"view", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze", "view_as", "reshape_as"}
 SOFTMAXES = {"softmax", "log_softmax"}
+GATES = {"sigmoid", "hardsigmoid"}
+PRODUCTS = {"mul", "imul", "rmul"}
+TURNS = {"flip", "fliplr", "flipud", "rot90", "transpose"}

@@ -1,10 +1,12 @@
 """How a study names its model. Nothing here imports PyTorch."""
 
+import re
 from dataclasses import dataclass
 
 DEMO = "demo"
 IN_MEMORY = "in memory"
 EXPORTED = "exported"
+SAVED_TRANSFORMER = "transformers"  # its folder says which
 
 PRETRAINED = (
     "timm/resnet34.tv_in1k",
@@ -17,6 +19,10 @@ PRETRAINED = (
     "timm/efficientnet_b0.ra_in1k",
     "timm/convnext_tiny.fb_in1k",
     "timm/inception_v3.tv_in1k",
+    "timm/vit_small_patch16_224.augreg_in21k_ft_in1k",
+    "timm/deit_tiny_patch16_224.fb_in1k",
+    "google/vit-base-patch16-224",
+    "microsoft/swin-tiny-patch4-window7-224",
     "torchvision/resnet18",
     "torchvision/resnet34",
     "torchvision/resnet50",
@@ -56,7 +62,7 @@ TWINS = {
 
 @dataclass(frozen=True)
 class ModelSpec:
-    architecture: str  # timm/NAME, torchvision/NAME, module:factory, DEMO, IN_MEMORY or EXPORTED
+    architecture: str  # timm/NAME, torchvision/NAME, OWNER/NAME, module:factory, or one of the names above
     weights: str | None = None
     weights_digest: str | None = None
     code_folder: str | None = None  # where a factory's module is imported from
@@ -66,3 +72,9 @@ class ModelSpec:
 
 def is_factory(architecture: str) -> bool:
     return ":" in architecture and not architecture.startswith(("timm/", "torchvision/"))
+
+
+def is_hub_name(architecture: str) -> bool:
+    """Of a model on the Hugging Face hub."""
+    is_name = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", architecture, re.ASCII)
+    return bool(is_name) and not architecture.startswith(("timm/", "torchvision/"))

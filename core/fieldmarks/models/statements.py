@@ -49,6 +49,8 @@ class Statement:
 
 
 def config_files(weights: Path) -> list[Path]:
+    if weights.is_dir():
+        return sorted(weights.glob("*processor_config.json"))
     return [path for name in CONFIG_FILES if is_in_bounds(path := weights.with_name(name)) and path.is_file()]
 
 

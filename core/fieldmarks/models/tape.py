@@ -96,7 +96,7 @@ class Tape:
         for step in steps:
             args, kwargs = _mapped(filled, step.arguments)
             if step.in_place and step.inputs[0] in wanted:
-                values[step.inputs[0]] = values[step.inputs[0]].clone()  # the step has the original
+                args = (args[0].clone(), *args[1:])
             with torch.autocast(*step.autocast) if step.autocast else nullcontext():
                 result = runner(step, args, kwargs) if runner else step.function(*args, **kwargs)
             values.update(zip(step.outputs, _results(step.name, args, result), strict=True))

@@ -147,6 +147,8 @@ class _Recorder(TorchFunctionMode):
 
     def _translate(self, name: str, call: Call, args: Any, kwargs: Any) -> int:
         try:
+            if call.output.dim() == 1 and name == "getitem":
+                raise NoRuleError("an index that drops the class axis")
             if name not in OPERATIONS or call.output.shape[:1] != (PROBE_BATCH,):
                 raise NoRuleError(name)
             return OPERATIONS[name](call, *args, **kwargs)
@@ -169,7 +171,7 @@ class _Recorder(TorchFunctionMode):
             operation = min(attention)
             raise UnsupportedModelError(
                 f"This model uses attention ({operation} in {refused[operation]}), as transformers do. "
-                "Fieldmarks has relevance rules for convolutional networks only."
+                "Exact maps are for convolutional networks only."
             )
         if refused:
             listed = "; ".join(f"{operation} (in {where})" for operation, where in refused.items())

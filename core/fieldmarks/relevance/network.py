@@ -1,5 +1,6 @@
 """A model as a plain graph of layers that have rules."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,7 @@ from fieldmarks.relevance.layers import (
     FirstConv,
     Gate,
     Layer,
+    Permute,
     Standardise,
 )
 
@@ -67,13 +69,27 @@ class Network(nn.Module):
 
     def locate(self, neuron: Neuron) -> int:
         name, channel = neuron
-        if name not in self.convolutions:
+        if (number := self.convolutions.get(name) or self.activations.get(name)) is None:
             known = ", ".join(list(self.convolutions)[:5])
             raise FieldmarksError(f"The model has no convolution {name!r}. Its first ones are {known}.")
-        channels = self.nodes[self.convolutions[name]].shape[0]
+        channels = self.nodes[number].shape[0]
         if not 0 <= channel < channels:
             raise FieldmarksError(f"{name} has channels 0 to {channels - 1}, not {channel}.")
-        return self.convolutions[name]
+        return number
+
+    @cached_property
+    def activations(self) -> dict[str, int]:
+        """The nodes of the activation functions, by the names that the neurons of one-pass maps have."""
+        found, runs = {}, Counter[str]()
+        for number, node in enumerate(self.nodes):
+            if isinstance(node.layer, Activation):
+                runs[name := node.name or "forward"] += 1
+                # Relevance passes both unchanged, and before the permutation the channels come first.
+                before = self.nodes[node.inputs[0]]
+                found[f"{name}#{runs[name]}".removesuffix("#1")] = (
+                    before.inputs[0] if isinstance(before.layer, Permute) else number
+                )
+        return found
 
     @cached_property
     def first_layers(self) -> set[str]:

@@ -9,6 +9,7 @@ import numpy as np
 from fieldmarks.analyses.concepts import GroupedRun
 from fieldmarks.analyses.discovery import component_pixels
 from fieldmarks.analyses.notes import class_notes
+from fieldmarks.concepts.recipe import recipe_name
 from fieldmarks.storage.files import replacing, write_atomically
 from fieldmarks.study.study import Study
 
@@ -61,6 +62,7 @@ def describe(study: Study, result: GroupedRun) -> dict[str, Any]:
         "format": FORMAT,
         "class": run.selection.label,
         "target": run.selection.target,
+        "recipe": recipe_name(run.selection.recipe),
         "split": run.selection.split,
         "eps": found.eps,
         "min_size": found.min_size,

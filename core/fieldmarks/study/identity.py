@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from fieldmarks.errors import FieldmarksError
+from fieldmarks.images import Preprocessing
 from fieldmarks.models.spec import IN_MEMORY, is_factory
 from fieldmarks.storage.files import digest
 from fieldmarks.study.model import Model
@@ -52,7 +53,7 @@ def _was_opened_alike(
     if _given_names(old) != _given_names(new):
         return False
     if architecture == new.model.architecture:
-        usual = model.loaded.usual
+        usual = model.loaded.usual or Preprocessing()
     elif named or new.model.weights is None or is_factory(architecture):
         return False
     else:

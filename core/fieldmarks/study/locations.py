@@ -11,9 +11,12 @@ from fieldmarks.images import save_uploads
 from fieldmarks.images.files import is_image
 from fieldmarks.paths import home_folder
 from fieldmarks.sharing import require_in_bounds
-from fieldmarks.storage.files import file_digest
+from fieldmarks.storage.files import digest, file_digest
 from fieldmarks.study.catalogue import Catalogue
 from fieldmarks.study.study import Study
+from fieldmarks.tables import read_json
+
+_SAVED_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 
 
 def absolute(path: str | Path) -> Path:
@@ -30,7 +33,7 @@ def move_images(study: Study, path: str) -> None:
 
 def move_weights(study: Study, path: str) -> None:
     weights = checkpoint_path(path)
-    if file_digest(weights) != study.record.model.weights_digest:
+    if weights_digest(weights) != study.record.model.weights_digest:
         raise FieldmarksError(f"{weights} holds other weights than this study's. Start a new study with it.")
     study.change(lambda record: replace(record, model=replace(record.model, weights=str(weights))))
 
@@ -43,8 +46,28 @@ def store_uploads(files: Iterable[tuple[str, BinaryIO]]) -> Path:
 
 
 def checkpoint_path(path: str) -> Path:
+    """A file, or a folder that the transformers library has saved."""
     weights = absolute(path)
     require_in_bounds(weights)
+    if weights.name in _SAVED_WEIGHTS or weights.is_dir():
+        folder = weights if weights.is_dir() else weights.parent
+        if (config := folder / "config.json").is_file() and "model_type" in read_json(config):
+            for file in _saved_files(folder):
+                require_in_bounds(file)
+            return folder
+        weights = next((file for name in _SAVED_WEIGHTS if (file := weights / name).is_file()), weights)
+        require_in_bounds(weights)
     if not weights.is_file():
         raise FieldmarksError(f"There is no checkpoint file {weights}. Check the path.")
     return weights
+
+
+def weights_digest(weights: Path) -> str:
+    if weights.is_dir():
+        return digest([(file.name, file_digest(file)) for file in _saved_files(weights)])
+    return file_digest(weights)
+
+
+def _saved_files(folder: Path) -> list[Path]:
+    patterns = ("config.json", "model*.safetensors*", "pytorch_model*.bin*")
+    return sorted(file for pattern in patterns for file in folder.glob(pattern))

@@ -9,7 +9,8 @@ from fieldmarks.errors import FieldmarksError
 from fieldmarks.images import Preprocessing
 from fieldmarks.models.spec import IN_MEMORY, ModelSpec
 from fieldmarks.sharing import require_in_bounds
-from fieldmarks.storage.files import file_digest, stamp
+from fieldmarks.storage.files import stamp
+from fieldmarks.study.locations import weights_digest
 from fieldmarks.study.outputs import read_outputs
 from fieldmarks.study.study import NOT_EXPORTED, Study
 from fieldmarks.tasks.session import QUICK
@@ -85,9 +86,9 @@ def _from_files(study: Study) -> Model:
         return study.model
     if spec.weights:
         require_in_bounds(Path(spec.weights))
-    if spec.weights and not Path(spec.weights).is_file():
+    if spec.weights and not Path(spec.weights).exists():
         raise ChangedWeightsError(f"The checkpoint {spec.weights} is gone. If it has moved, say where to.")
-    if spec.weights and file_digest(Path(spec.weights)) != spec.weights_digest:
+    if spec.weights and weights_digest(Path(spec.weights)) != spec.weights_digest:
         raise ChangedWeightsError(
             f"The checkpoint {spec.weights} has changed since this study was made. Start a new study "
             "with it, or say where the earlier weights are. This study's names and notes are kept."
@@ -102,7 +103,7 @@ def _from_files(study: Study) -> Model:
 def _load(spec: ModelSpec, preprocessing: Preprocessing, device: str, classes: int) -> Model:
     from fieldmarks.models.loading import load_module
 
-    loaded = load_module(spec)
+    loaded = load_module(spec, preprocessing.size)
     return Model(loaded, loaded.classifier(preprocessing, device=device, classes=classes))
 
 

@@ -22,6 +22,7 @@ class Note:
     verdict: Verdict | None
     text: str
     anchors: dict[str, list[list[int]]]  # file → a small map of where the concept lay
+    recipe: str = "exact"  # that it was made under, which in format 1 was the default
 
 
 @dataclass(frozen=True)

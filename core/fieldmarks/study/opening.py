@@ -16,7 +16,7 @@ from fieldmarks.storage.records import FORMAT
 from fieldmarks.study.catalogue import Catalogue
 from fieldmarks.study.downloads import downloaded
 from fieldmarks.study.identity import study_id
-from fieldmarks.study.locations import absolute, checkpoint_path
+from fieldmarks.study.locations import absolute, checkpoint_path, weights_digest
 from fieldmarks.study.model import Model
 from fieldmarks.study.outputs import read_outputs
 from fieldmarks.study.photos import sampled_range
@@ -51,9 +51,11 @@ class Setup:
         spec = ModelSpec(self.model or "", None, None, self.code_folder, self.output, self.multi_label)
         if in_memory:
             return replace(spec, architecture=IN_MEMORY)
+        if self.weights is None and self.model and Path(self.model, "config.json").expanduser().is_file():
+            return replace(self, model=None, weights=self.model).spec()
         if self.weights is not None:
             weights = checkpoint_path(self.weights)
-            return replace(spec, weights=str(weights), weights_digest=file_digest(weights))
+            return replace(spec, weights=str(weights), weights_digest=weights_digest(weights))
         if not self.model:
             raise FieldmarksError("Name a model, such as timm/resnet34.tv_in1k, or give a checkpoint.")
         if Path(self.model).suffix in (".pt", ".pth", ".ckpt", ".safetensors", ".tar", ".bin"):
@@ -93,7 +95,7 @@ def open_study(session: Session, setup: Setup) -> Study:
 
     from fieldmarks.models.loading import load_module
 
-    study = _saved_study(session, setup, load_module(spec), catalogue)
+    study = _saved_study(session, setup, load_module(spec, setup.preprocessing.get("size")), catalogue)
     session.store.put(asked, Opened(study.id))
     return study
 

@@ -46,7 +46,7 @@ def _named(count: int, given: list[str] | None, loaded: "LoadedModule", folders:
     if given is not None:
         return Outputs.name(count, given=given, published=None, folders=folders)
     if saved := next((one.class_names for one in loaded.stated if len(one.class_names) == count), None):
-        return Outputs(saved, "model")
+        return Outputs(saved, "model", [name.split(", ") for name in saved])  # as in “jay, blue jay”
     # Own weights with as many outputs as there are folders were trained on those folders.
     published = None if loaded.spec.weights and count == len(folders) else imagenet_outputs(count)
     return Outputs.name(count, given=None, published=published, folders=folders)

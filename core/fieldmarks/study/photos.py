@@ -11,7 +11,7 @@ from typing import Annotated
 import numpy as np
 from PIL import Image
 
-from fieldmarks.images import UnreadableImageError, load_photo
+from fieldmarks.images import UnreadableImageError, View, load_photo
 from fieldmarks.images.decoding import deep_range
 from fieldmarks.images.depth import ValueRange, common_range, holds
 from fieldmarks.storage.files import digest, stamp, write_atomically
@@ -19,7 +19,7 @@ from fieldmarks.study.catalogue import Catalogue
 from fieldmarks.study.study import UPLOADED, Study
 from fieldmarks.tasks.analysis import Reads, analysis
 
-MEASURED_PHOTOS = 32
+MEASURED_PHOTOS, RECENT_PHOTOS = 32, 32
 _MAY_BE_DEEP = (".png", ".tif", ".tiff")
 
 
@@ -65,7 +65,18 @@ def read_photo(study: Study, file: str) -> Image.Image:
 
 def model_pixels(study: Study, file: str) -> np.ndarray:
     """uint8 `[height, width, 3]`: the model's input, before it is normalised."""
-    return study.record.preprocessing.render(read_photo(study, file))
+    return model_view(study, file)[0]
+
+
+def model_view(study: Study, file: str) -> tuple[np.ndarray, View]:
+    """`model_pixels`, and the part of the photo that they show."""
+    recent, preprocessing = study.seen.recent_views, study.record.preprocessing
+    if (found := recent.get(file)) is None:
+        photo = read_photo(study, file)
+        found = recent[file] = (preprocessing.render(photo), preprocessing.view(*photo.size))
+        for oldest in list(recent)[:-RECENT_PHOTOS]:
+            recent.pop(oldest, None)
+    return found
 
 
 def readable_pixels(study: Study, files: Sequence[str]) -> dict[str, np.ndarray]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from fieldmarks.errors import FieldmarksError
+from fieldmarks.images import View
 from fieldmarks.models.spec import EXPORTED, IN_MEMORY
 from fieldmarks.paths import home_folder
 from fieldmarks.storage.files import digest
@@ -36,6 +37,8 @@ class Observations:
     stamps: dict[str, str] = field(default_factory=dict)
     unreadable: dict[str, str] = field(default_factory=dict)  # file → why
     suspects: set[str] | None = None  # files that could not be read before, and are yet to be tried again
+    pixel_digests: dict[str, str] = field(default_factory=dict)
+    recent_views: dict[str, tuple[np.ndarray, View]] = field(default_factory=dict)  # to decode a photo once
     model_is_checked: bool = False
 
 
@@ -114,6 +117,7 @@ class Study:
     def start_over(self, change: Callable[[StudyRecord], StudyRecord], why: str) -> NoReturn:
         """For a change that outdates the results, those that the caller holds included."""
         self.change(change)
+        self.seen = Observations()
         raise OutOfDateError(f"{why} Try again.")
 
     def delete(self) -> None:

@@ -12,23 +12,25 @@ from fieldmarks.tasks.task import Subject
 Result = TypeVar("Result")
 
 
-def each_photo(
+def each_batch(
     study: Subject,
     stage: str,
     function: Callable[..., Result],
-    files: Sequence[str],
+    batches: Sequence[list[str]],
     *arguments: Any,
     later: float = 0,
-    preview: Callable[[str, Result], Any] = lambda file, result: None,
+    preview: Callable[[Result], Any] = lambda result: None,
 ) -> Iterator[Result]:
-    """`function(study, file, *arguments)` for each file, in order, with progress."""
+    """`function(study, files, *arguments)` for each batch of files, in order, with progress."""
     from joblib import Parallel, delayed
 
-    study.session.report(Progress(stage, 0, len(files), later))
-    calls = (delayed(function)(study, file, *arguments) for file in files)
+    done, total = 0, sum(map(len, batches))
+    study.session.report(Progress(stage, done, total, later))
+    calls = (delayed(function)(study, files, *arguments) for files in batches)
     parallel = Parallel(n_jobs=None if study.has_model else 1, return_as="generator", batch_size=1)
-    for done, result in enumerate(parallel(calls)):
-        study.session.report(Progress(stage, done + 1, len(files), later, preview(files[done], result)))
+    for files, result in zip(batches, parallel(calls), strict=True):
+        done += len(files)
+        study.session.report(Progress(stage, done, total, later, preview(result)))
         yield result
 
 

@@ -5,8 +5,9 @@ from dataclasses import asdict
 import streamlit as st
 
 from fieldmarks.analyses.classes import summarise_classes
+from fieldmarks.analyses.map_kinds import first_recipe
 from fieldmarks.analyses.predictions import predict_sample
-from fieldmarks.analyses.selection import FIRST_SAMPLE, Selection, last_selection, select
+from fieldmarks.analyses.selection import FIRST_SAMPLE, Selection, last_selection, own_recipe, select
 from fieldmarks.concepts.clustering import FEWEST_IMAGES
 from fieldmarks.concepts.recipe import RECIPES, Grouping, Recipe, named_recipe, recipe_name
 from fieldmarks.errors import FieldmarksError
@@ -91,6 +92,12 @@ def _usual_selection(study: Study, label: str, recipe: Recipe | None = None) -> 
     """As the class was last explored, or else its first sample."""
     last, split = last_selection(study, label), current_split(study)
     if (
+        recipe is None
+        and (own := own_recipe(study, label))
+        and not (last and recipe_name(last.recipe) == own)
+    ):
+        recipe = RECIPES[own][0]
+    if (
         last
         and recipe in (None, last.recipe)
         and split in (None, last.split)
@@ -99,14 +106,18 @@ def _usual_selection(study: Study, label: str, recipe: Recipe | None = None) -> 
         is_trial = last.limit is not None and last.limit < FEWEST_IMAGES
         if not (is_trial and may_compute(study)):
             return last
-    return select(study, label, target=None, limit=FIRST_SAMPLE, recipe=recipe or Recipe(), split=split)
+    recipe = recipe or (last.recipe if last else RECIPES[first_recipe(study).name][0])
+    return select(study, label, target=None, limit=FIRST_SAMPLE, recipe=recipe, split=split)
 
 
 def current_selection(study: Study, label: str) -> tuple[Selection, Grouping]:
     if "photos" not in st.query_params:
         links.change(**selection_parameters(usual_selection(study, label)))
     counts = {name: links.number(name, int) for name in ("neurons", "components", "min_size")}
-    name, rules = st.query_params.get("recipe", "default"), st.query_params.get("rules")
+    name, rules = (
+        st.query_params.get("recipe") or own_recipe(study, label) or need(first_recipe, study).name,
+        st.query_params.get("rules"),
+    )
     recipe, grouping = named_recipe(name, rules=rules, eps=links.number("eps", float), **counts)
     limit = None if st.query_params["photos"] == "all" else links.number("photos", int)
     return need(
@@ -132,7 +143,7 @@ def selection_parameters(selection: Selection) -> dict[str, object]:
         "photos": selection.limit or "all",
         "split": selection.split,
     }
-    return {**basics, "recipe": None if name == "default" else name, **parameters}
+    return {**basics, "recipe": name, **parameters}
 
 
 def class_heading(study: Study, *, level: int = 1) -> tuple[Selection, Grouping]:

@@ -12,7 +12,7 @@ Tone = Literal["plain", "good", "warning", "bad"]
 TERMS = {
     "concept": "A kind of region that the model relies on in photo after photo.",
     "component": "One of the few regions into which a photo's relevance is divided.",
-    "neuron": "One channel of a convolution. Its map shows the pixels that reach the prediction through it.",
+    "neuron": "One channel of a layer. Its map shows where it adds to the prediction.",
     "relevance": "How much something adds to the model's score for the class.",
     "stability": (
         "How much of the concept comes back when the photos are resampled, from 0 to "

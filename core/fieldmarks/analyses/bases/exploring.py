@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fieldmarks.analyses.bases.streams import Stream
+from fieldmarks.analyses.bases.streams import Stream, head_for
 from fieldmarks.analyses.concepts import grouped_run
 from fieldmarks.analyses.engine import network_of
+from fieldmarks.analyses.map_kinds import exact_support
 from fieldmarks.analyses.selection import Selection
 from fieldmarks.arrays import Array
 from fieldmarks.concepts.recipe import Grouping, Recipe
@@ -61,7 +62,7 @@ class DetectorEffect:
     changes: dict[
         str, tuple[int, float, int, float]
     ]  # file → prediction and probability; prediction and the first's probability without
-    relevance: dict[str, Array]  # file → float16 [height, width], scaled to its peak
+    relevance: dict[str, Array]  # file → float16 [height, width], scaled to its peak; it needs rules
 
 
 @dataclass(frozen=True)
@@ -110,8 +111,13 @@ def logit_detectors(study: Study, which: BasisId, files: PhotoFiles, target: int
     from fieldmarks.basis.influence import logit_contributions
 
     basis = open_basis(study, which)
-    head, stream = classifier_of(study).head(basis.layer), Stream.extracted(study, basis.layer, files)
-    parts = torch.cat([logit_contributions(basis, head, batch, target) for batch in stream])
+    batches = Stream.extracted(study, basis.layer, files).with_files()
+    parts = torch.cat(
+        [
+            logit_contributions(basis, head_for(study, basis.layer, own), batch, target)
+            for own, batch in batches
+        ]
+    )
     return PerDetector(parts.mean(0, keepdim=True).cpu().numpy(), _detectors(study, which, files))
 
 
@@ -161,7 +167,7 @@ def _effect(study: Study, basis: "Basis", detector: int, files: list[str]) -> De
 
     classifier, outputs = classifier_of(study), study.record.outputs
     head, activations = (
-        classifier.head(basis.layer),
+        head_for(study, basis.layer, files),
         torch.cat(list(Stream(study, basis.layer, files))).float(),
     )
     before, after = head(activations.clone()), head(remove_detectors(basis, activations, [detector]))
@@ -173,7 +179,10 @@ def _effect(study: Study, basis: "Basis", detector: int, files: list[str]) -> De
     ):
         changes[file] = (int(old.argmax()), float(old.max()), int(new.argmax()), float(new[old.argmax()]))
     relevance = {}
-    for file, own in zip(files[:MAPPED_PHOTOS], activations, strict=False):
+    has_rules = (
+        exact_support(study).refusal is None and classifier.layers[basis.layer].grid.order == "channels first"
+    )
+    for file, own in zip(files[: MAPPED_PHOTOS * has_rules], activations, strict=False):
         image = study.model_input(model_pixels(study, file))
         plane = (basis.directions[detector], basis.thresholds[detector])
         heat = direction_heatmap(network_of(classifier), image, own, *plane, rules=Recipe().rules)

@@ -10,13 +10,15 @@ from fieldmarks.arrays import Array
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.models.outputs import nearest_names
 from fieldmarks.study.model import classifier_of
-from fieldmarks.study.photos import PhotoFile, readable_pixels
+from fieldmarks.study.photos import PhotoFile, model_pixels, readable_pixels
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.analysis import analysis
 from fieldmarks.tasks.session import QUICK, Progress
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+    from fieldmarks.basis.head import Head
 
 BATCH = 16
 
@@ -41,17 +43,31 @@ class Activations:
 
 @analysis("List the layers", QUICK)
 def basis_layers(study: Study) -> Layers:
-    layers = classifier_of(study).layers
-    shapes = {
-        name: layer.grid.shape
-        for name, layer in layers.items()
-        if layer.is_cut and not layer.grid.extra_tokens
-    }
-    if not shapes:
+    classifier = classifier_of(study)
+    cuts = {name: layer for name, layer in classifier.layers.items() if layer.is_cut}
+    # An ensemble has no cut, but its members have.
+    layers = cuts or {name: layer for name, layer in classifier.layers.items() if classifier.has_head(name)}
+    while layers and not classifier.has_head(last := next(reversed(layers))):
+        del layers[last]
+    if not layers:
         raise FieldmarksError(
             "This model has no layer that all later ones depend on alone, so it can't be cut."
         )
-    return Layers(dict(shapes), list(shapes)[-1])
+    return Layers({name: layer.grid.shape for name, layer in layers.items()}, next(reversed(layers)))
+
+
+def head_for(study: Study, layer: str, files: Sequence[str], *, typical: bool = False) -> "Head":
+    """The head for these photos. What else it needs, such as a class token, is theirs or their mean."""
+    classifier = classifier_of(study)
+    if (found := classifier.layers[layer]).is_cut and not found.grid.extra_tokens:
+        return classifier.head(layer)
+    images = study.model_input(np.stack([model_pixels(study, file) for file in files]))
+    tokens = [classifier.extra_tokens(images, layer)] if found.grid.extra_tokens else []
+    tokens, sides = (
+        [value.mean(0, keepdim=True) if typical else value for value in values]
+        for values in (tokens, classifier.side_values(images, layer))
+    )
+    return classifier.head(layer, next(iter(tokens), None), sides)
 
 
 @analysis(maker="nobody", exported=False)

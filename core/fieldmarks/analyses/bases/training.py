@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING
 
 from fieldmarks.analyses.bases.labelling import Labelled, annotated_split, counted_categories
-from fieldmarks.analyses.bases.streams import Stream, basis_layers
+from fieldmarks.analyses.bases.streams import Stream, basis_layers, head_for
 from fieldmarks.arrays import Array
 from fieldmarks.basis.settings import KINDS, BasisSettings
 from fieldmarks.errors import FieldmarksError
@@ -22,7 +22,6 @@ from fieldmarks.study.bases import (
     save_basis,
     saved_bases,
 )
-from fieldmarks.study.model import classifier_of
 from fieldmarks.study.photos import PhotoFiles, photos_state
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.analysis import analysis
@@ -33,6 +32,7 @@ if TYPE_CHECKING:
     from fieldmarks.basis.basis import Basis
 
 CHECKPOINT_SECONDS = 3
+TYPICAL_PHOTOS = 32
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,10 @@ def _learned(stream: Stream, settings: BasisSettings, losses: dict[str, list[Los
     run = (study, list(stream.files), stream.layer, settings)
     saved = _checkpoint(*run)
     state = {name: torch.tensor(value) for name, value in saved.state.items()} if saved else None
-    head, multi_label = classifier_of(study).head(stream.layer), study.record.outputs.multi_label
+    head, multi_label = (
+        head_for(study, stream.layer, stream.files[:TYPICAL_PHOTOS], typical=True),
+        study.record.outputs.multi_label,
+    )
     trainer = Trainer(stream, settings, head=as_yes_or_no(head) if multi_label else head, state=state)
     stage = "Learning with the classifier loss" if settings.classifier else "Learning plain UIBE"
     later, saved_at = 0 if settings.classifier else 1000, time.monotonic()

@@ -1,5 +1,6 @@
 """Tests of the maps that a recipe gives, made by the very calls that make a class's."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -7,23 +8,26 @@ import numpy as np
 from fieldmarks.analyses.checking.results import Check, refusal
 from fieldmarks.analyses.engine import explain, network_of
 from fieldmarks.analyses.maps import most_relevant
+from fieldmarks.analyses.one_pass import BATCH
 from fieldmarks.concepts.recipe import Recipe
 from fieldmarks.errors import UnsupportedModelError
 from fieldmarks.images import Preprocessing
 from fieldmarks.models.outputs import Outputs
 from fieldmarks.statistics import sign_test
-from fieldmarks.tasks.session import Session
+from fieldmarks.tasks.session import Progress, Session
 
 if TYPE_CHECKING:
     from torch import Tensor
 
     from fieldmarks.models.classifier import Classifier
 
-SLOW_MAPS = 16  # are checked under the rules that run through zennit-crp
+FEW_MAPS = 16  # where a class doesn't get them all, or they run through zennit-crp
+REACH_PHOTOS = 5
 LOWEST_REACH, HIGHEST_REACH = 1e-6, 30.0  # pretrained MobileNets and EfficientNets pass on about 1e-4
 HIGHEST_SPIKE = 0.05  # sound maps of five pretrained CNNs had 0.005 to 0.014, and collapsed ones over 0.15
 HIGHEST_DISAGREEMENT = 2e-2
 HIGHEST_LOGIT_CHANGE = 1e-3
+HIGHEST_PASS_CHANGE = 2e-2  # a model under autocast rounds to about a hundredth
 SIGNIFICANCE = 0.05  # the convention, for a one-sided sign test
 
 
@@ -38,48 +42,113 @@ def check_maps(
     """Without `outputs` the photos are stand-ins, on which deleting says nothing."""
     import torch
 
-    from fieldmarks.relevance.explanation import RULES
-    from fieldmarks.relevance.soundness import disagreement
-    from fieldmarks.scores.heat import hottest_region, spike_shares
+    from fieldmarks.scores.heat import hottest_region
     from fieldmarks.scores.removal import control_masks, removed
 
-    def normalised(pixels: np.ndarray) -> "Tensor":
-        return torch.tensor(preprocessing.normalise(pixels), device=classifier.device)
+    def logits_of(pixels: np.ndarray) -> "Tensor":
+        return classifier.logits(torch.tensor(preprocessing.normalise(pixels), device=classifier.device))
 
+    images = torch.tensor(preprocessing.normalise(np.stack(photos)), device=classifier.device)
+    logits, gains = classifier.logits(images), []
+    targets = logits.argmax(1).tolist()
+    session.report(Progress("Checking the maps", 0, len(photos)))
     try:
-        network = network_of(classifier)
+        checks = _exact_checks(classifier, images, logits, recipe)
     except UnsupportedModelError as error:
-        return [refusal(error)]
-    images = normalised(np.stack(photos))
-    logits, reaches, gains, errors = classifier.logits(images), [], [], []
-    for number in session.steps("Checking the maps", range(len(photos))):
-        target = int(logits[number].argmax())
-        explanation = explain(classifier, images[number], target, recipe.rules)
-        heat = explanation.heatmap()
-        reaches.append(float(heat.sum() / logits[number, target]))
-        if number == 0:
-            neurons = most_relevant(network, explanation.neuron_relevance().cpu().numpy(), recipe)
-            neurons = neurons if recipe.rules in RULES else neurons[:SLOW_MAPS]
-            rows, columns = explanation.footprints
-            maps = rows @ explanation.coarse_maps(neurons) @ columns.T
-            spike = float(spike_shares(maps).median()) if maps.isfinite().all() else np.nan
-            if recipe.rules in RULES:
-                errors.append(disagreement(network, images[0], target, recipe.rules, neurons, maps))
-        if outputs:
-            region = hottest_region(heat)
-            masks = torch.cat([region[None], control_masks(region, seed=number)])
-            variants = removed(torch.tensor(photos[number], device=classifier.device), masks).cpu().numpy()
-            odds = outputs.log_odds(classifier.logits(normalised(variants)).cpu().numpy(), target)
-            gains.append(float(odds[1:].mean() - odds[0]))
-    change = float((network(images[:2]) - logits[:2]).abs().max() / logits[:2].abs().max().clamp(min=1e-6))
+        if recipe.maps == "exact":
+            return [refusal(error)]
+        checks = [Check("Exact maps", "skipped", f"{error} So a photo's page shows one-pass maps.")]
+    heats: Iterator[Tensor]
+    if recipe.maps == "exact":
+        heats = (
+            explain(classifier, *photo, recipe.rules).heatmap() for photo in zip(images, targets, strict=True)
+        )
+    else:
+        try:
+            first, heats = _one_pass_maps(
+                classifier, images, logits, recipe, bool(outputs and outputs.multi_label)
+            )
+        except UnsupportedModelError as error:
+            return [refusal(error)]
+        checks.insert(0, first)
+    for number, heat in zip(
+        session.steps("Checking the maps", range(len(photos) if outputs else 0)), heats, strict=False
+    ):
+        assert outputs is not None
+        region = hottest_region(heat)
+        masks = torch.cat([region[None], control_masks(region, seed=number)])
+        variants = removed(torch.tensor(photos[number], device=classifier.device), masks).cpu().numpy()
+        odds = outputs.log_odds(logits_of(variants).cpu().numpy(), targets[number])
+        gains.append(float(odds[1:].mean() - odds[0]))
+    return [*checks, deletion(gains)]
+
+
+def _one_pass_maps(
+    classifier: "Classifier", images: "Tensor", logits: "Tensor", recipe: Recipe, multi_label: bool
+) -> tuple[Check, Iterator["Tensor"]]:
+    """Their check, and the sum of each photo's."""
+    import torch
+
+    from fieldmarks.concepts.grids import resized
+    from fieldmarks.concepts.one_pass import one_pass
+
+    sums, scores = [], []
+    for batch, targets in zip(images.split(BATCH), logits.argmax(1).split(BATCH), strict=True):
+        passed = one_pass(classifier, batch, targets, multi_label=multi_label)
+        for number, order in enumerate(passed.relevance().argsort(descending=True)):
+            sums.append(passed.maps(order[: recipe.neurons])[number].sum(0))
+        scores.append(passed.logits)
+    name, heats, change = "One-pass maps", torch.stack(sums), _change(torch.cat(scores), logits)
+    if not heats.isfinite().all() or change > HIGHEST_PASS_CHANGE:
+        check = Check(
+            name, "failed", f"Their pass overflows, or changes the class scores: by {_at_most(change)}."
+        )
+    elif not heats.any():
+        check = Check(
+            name,
+            "warning",
+            "No neuron adds to the class's score. The weights may be untrained or not loaded.",
+        )
+    else:
+        layers = len(classifier.neuron_layers)
+        check = Check(
+            name,
+            "ok",
+            f"They come from {layers} layers, in a pass that changes the class scores by {_at_most(change)}.",
+            change,
+        )
+    return check, iter(resized(heats[:, None], images.shape[2:])[:, 0])
+
+
+def _exact_checks(
+    classifier: "Classifier", images: "Tensor", logits: "Tensor", recipe: Recipe
+) -> list[Check]:
+    from fieldmarks.relevance.explanation import RULES
+    from fieldmarks.relevance.soundness import disagreement
+    from fieldmarks.scores.heat import spike_shares
+
+    network, targets, rules = network_of(classifier), logits.argmax(1).tolist(), recipe.rules
+    explanation = explain(classifier, images[0], targets[0], rules)
+    neurons = most_relevant(network, explanation.neuron_relevance().cpu().numpy(), recipe)
+    neurons = neurons if recipe.maps == "exact" and rules in RULES else neurons[:FEW_MAPS]
+    rows, columns = explanation.footprints
+    maps = rows @ explanation.coarse_maps(neurons) @ columns.T
+    reaches = [
+        float(explain(classifier, image, target, rules).heatmap().sum() / scores[target])
+        for image, scores, target in zip(images[:REACH_PHOTOS], logits, targets, strict=False)
+    ]
+    errors = [disagreement(network, images[0], targets[0], rules, neurons, maps)] if rules in RULES else []
     return [
         Check("Rules", "ok", f"All {len(network.nodes) - 1} steps of the model have a relevance rule."),
-        _logits(change),
+        _logits(_change(network(images[:2]), logits[:2])),
         _reach(float(np.median(reaches))),
-        *(_agreement(error, recipe.rules) for error in errors),
-        _spikes(spike),
-        deletion(gains),
+        *(_agreement(error, rules) for error in errors),
+        _spikes(float(spike_shares(maps).median()) if maps.isfinite().all() else np.nan),
     ]
+
+
+def _change(found: "Tensor", expected: "Tensor") -> float:
+    return float((found - expected).abs().max() / expected.abs().max().clamp(min=1e-6))
 
 
 def _at_most(share: float) -> str:

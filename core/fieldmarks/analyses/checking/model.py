@@ -59,7 +59,9 @@ def check_without_photos(
     from fieldmarks.models.loading import copied_module, load_module
 
     loaded = (
-        load_module(setup.spec()) if module is None else copied_module(module, setup.spec(in_memory=True))
+        load_module(setup.spec(), setup.preprocessing.get("size"))
+        if module is None
+        else copied_module(module, setup.spec(in_memory=True))
     )
     preprocessing = loaded.preprocessing(setup.preprocessing)
     classifier = loaded.classifier(preprocessing, device=session.device, classes=len(setup.class_names or ()))

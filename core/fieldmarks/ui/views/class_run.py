@@ -5,8 +5,9 @@ from PIL import Image
 
 from fieldmarks import demo
 from fieldmarks.analyses.classes import class_summary
+from fieldmarks.analyses.components import preview_pixels
 from fieldmarks.analyses.concepts import GroupedRun, grouped_run
-from fieldmarks.analyses.discovery import discover, preview_pixels
+from fieldmarks.analyses.discovery import discover
 from fieldmarks.analyses.selection import Selection, last_selection
 from fieldmarks.concepts.recipe import Grouping
 from fieldmarks.drawing import over
@@ -41,7 +42,11 @@ def _finished_photos(study: Study, done: tuple) -> None:
 
         return Tile(thumbnails.drawn(study, file, key, draw), hint=file)
 
-    gallery([tile(*pair) for pair in list(dict(done).items())[::-1]], key="finished", columns=8)
+    gallery(
+        [tile(*pair) for pair in list(dict(pair for batch in done for pair in batch).items())[::-1][:16]],
+        key="finished",
+        columns=8,
+    )
 
 
 def sample_line(study: Study, selection: Selection) -> None:
@@ -58,7 +63,8 @@ def sample_line(study: Study, selection: Selection) -> None:
         else None
     )
     text.hint(
-        f"{study.record.title} · {sample}, explained for the output “{output}”",
+        f"{study.record.title} · {sample}, from {selection.recipe.kind_of_map}, explained for the "
+        f"output “{output}”",
         f": {guess.why}." if guess else "",
         _CHALLENGE if study.record.model.weights == str(demo.WEIGHTS) else "",
     )

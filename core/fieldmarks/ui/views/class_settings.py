@@ -5,6 +5,7 @@ import streamlit as st
 
 from fieldmarks.analyses.classes import class_summary
 from fieldmarks.analyses.discovery import discover
+from fieldmarks.analyses.map_kinds import exact_support
 from fieldmarks.analyses.selection import FIRST_SAMPLE, Selection
 from fieldmarks.analyses.targets import choose_target
 from fieldmarks.concepts.recipe import RECIPES, RULE_SETS, recipe_name
@@ -12,7 +13,7 @@ from fieldmarks.study.study import Study
 from fieldmarks.tasks.task import if_stored
 from fieldmarks.tasks.timing import rough_duration
 from fieldmarks.ui import links
-from fieldmarks.ui.waiting import may_compute
+from fieldmarks.ui.waiting import in_background, may_compute
 
 
 def controls(study: Study, selection: Selection) -> None:
@@ -38,6 +39,16 @@ def controls(study: Study, selection: Selection) -> None:
                     kwargs={"photos": "all" if size == total else size},
                     width="stretch",
                 )
+    if (
+        selection.recipe.maps != "exact"
+        and (support := in_background(exact_support, study))
+        and not support.refusal
+    ):
+        about = "Exact CRP maps reach down to the pixels, and take about thirty times as long."
+        exact = {"recipe": "exact", "eps": None, "min_size": None, "concept": None}
+        st.button(
+            "Redo with exact maps", help=about, on_click=links.change, kwargs=exact, icon=":material/blur_on:"
+        )
     if st.button("Settings", icon=":material/tune:"):
         _settings(study, selection)
 
@@ -48,7 +59,11 @@ def _settings(study: Study, selection: Selection) -> None:
     target = st.selectbox(
         "Model output", range(len(names)), selection.target, lambda number: f"{names[number]} ({number})"
     )
-    recipes = {"default": "Default", "paper": "The DCNE paper's"}
+    recipes = {
+        "default": "One pass: quick, for any model",
+        "exact": "Exact CRP: slower, for CNNs",
+        "paper": "The DCNE paper's",
+    }
     name = st.selectbox(
         "Recipe",
         list(recipes),
@@ -66,14 +81,15 @@ def _settings(study: Study, selection: Selection) -> None:
         RULE_SETS,
         RULE_SETS.index(recipe.rules if name == recipe_name(recipe) else usual),
         help=about,
+        disabled=name == "default",
     )
     if st.button("Apply", type="primary"):
         if target != selection.target:
             choose_target(study, selection.label, target)
         links.change(
             target=target,
-            recipe=None if name == "default" else name,
-            rules=None if rules == usual else rules,
+            recipe=name,
+            rules=None if rules == usual or name == "default" else rules,
             eps=None,
             concept=None,
         )

@@ -28,6 +28,7 @@ from fieldmarks.ui.context import (
 )
 from fieldmarks.ui.gallery import Tile, gallery
 from fieldmarks.ui.views.concept_rows import concept_row, concept_title, shortcut_tags
+from fieldmarks.ui.views.presence import share_button
 from fieldmarks.ui.waiting import may_change, need, wait
 
 CONFUSED_PHOTOS = 9
@@ -111,6 +112,8 @@ def _contrast(study: Study, first: str, second: str, labels: dict[str, str]) -> 
     major = [
         entry for entry in found.concepts if not sides[entry.side].found.concepts[entry.concept].is_minor
     ]
+    vague = [entry for entry in major if not entry.other.searchable]
+    major = [entry for entry in major if entry.other.searchable]
     top = next((entry for entry in major if not entry.shared), None)
     tags = [shortcut_tags(study, side) for side in sides]
     _confused_photos(study, selections)
@@ -124,7 +127,18 @@ def _contrast(study: Study, first: str, second: str, labels: dict[str, str]) -> 
                 text.tag("top difference") if entry is top else "",
                 tags[entry.side].get(entry.concept, ""),
             )
-            text.hint(f"Seen in {entry.own:.0%} of {own} and {entry.other.share:.0%} of {other} photos")
+            with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+                for label, share, found in (
+                    (own, entry.own, entry.own_photos),
+                    (other, entry.other.share, entry.other),
+                ):
+                    text.hint(f"In {share:.0%} of {label}")
+                    if found:
+                        name, key = (
+                            notes[entry.side].name(entry.concept),
+                            f"share-{entry.side}-{entry.concept}-{label == own}",
+                        )
+                        share_button(study, name, label, found, entry.concept, key=key)
             target = thumbnails.concept_link(study, sides[entry.side], entry.concept)
             tiles = need(thumbnails.concept_tiles, study, sides[entry.side], entry.concept, slice(4), target)
             gallery(tiles, key=f"side-{entry.side}-{entry.concept}", columns=4)
@@ -138,8 +152,24 @@ def _contrast(study: Study, first: str, second: str, labels: dict[str, str]) -> 
                 for entry in sorted(entries, key=lambda entry: entry.concept) if shared else entries:
                     card(entry)
                 if not entries:
-                    usual = f"{'None' if shared else 'Each'} of its main concepts turns up in {other}."
+                    usual = (
+                        f"{'None' if shared else 'Each'} of the concepts that can be searched for "
+                        f"turns up in {other}."
+                    )
                     text.hint(sides[side].found.why_none or usual)
+    if vague:
+        text.heading("Too vague to compare")
+        text.hint(
+            "A forward pass finds these in under half of their own photos, so neither class was "
+            "searched for them."
+        )
+        covers = [
+            thumbnails.concept_cover(
+                study, sides[one.side], one.concept, notes[one.side].name(one.concept), names[one.side]
+            )
+            for one in vague
+        ]
+        gallery(covers, key="vague", width=140)
 
 
 def _confused_photos(study: Study, selections: list[Selection]) -> None:

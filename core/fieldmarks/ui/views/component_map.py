@@ -113,7 +113,7 @@ def _grouping_controls(study: Study, result: GroupedRun) -> None:
     st.number_input(
         "Minimum size", 2, help=text.TERMS["minimum size"], **links.bound("min_size", found.min_size)
     )
-    about = f"{text.TERMS['component']} Changing their number reuses the stored maps."
+    about = f"{text.TERMS['component']} Changing their number finds them again."
     st.number_input(
         "Components per photo",
         1,

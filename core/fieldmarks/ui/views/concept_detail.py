@@ -10,6 +10,7 @@ from fieldmarks.ui import links, text, thumbnails
 from fieldmarks.ui.gallery import gallery
 from fieldmarks.ui.views import detectors
 from fieldmarks.ui.views.concept_rows import concept_facts, concept_title, note_button
+from fieldmarks.ui.views.presence import all_photos
 from fieldmarks.ui.views.shortcuts import details
 from fieldmarks.ui.waiting import need, wait
 
@@ -40,4 +41,6 @@ def concept_detail(study: Study, result: GroupedRun, concept: int) -> None:
     arguments = (study, run.selection, result.grouping, study.record.annotations)
     if found := wait(shortcuts, *arguments, button="Test by removing it"):
         details(study, result, notes, found.of(concept))
+    text.heading("Which photos have it?")
+    all_photos(study, result, concept, notes.name(concept))
     detectors.behind_concept(study, result, concept)

@@ -10,6 +10,7 @@ from fieldmarks.analyses.bases import exploring
 from fieldmarks.analyses.bases.labelling import Labelling, label_bases
 from fieldmarks.analyses.concepts import GroupedRun
 from fieldmarks.analyses.notes import class_notes
+from fieldmarks.basis.twins import fold_twins
 from fieldmarks.drawing import detector_heat, over
 from fieldmarks.errors import EditConflictError
 from fieldmarks.study.bases import Bases, BasisId, name_detector
@@ -21,7 +22,7 @@ from fieldmarks.ui.gallery import Tile, gallery
 from fieldmarks.ui.views.bases import current_basis
 from fieldmarks.ui.waiting import may_change, wait
 
-PAGE_SIZE, PATCHES, STRONGEST = 18, 4, 8
+PAGE_SIZE, PATCHES, STRONGEST, TWINS = 18, 4, 8, 12
 COLOUR = "#F0E442"
 CLEAR_IOU = 0.15
 FAINTEST = 0.005  # smaller figures would show as 0.00
@@ -59,6 +60,13 @@ class Browser:
                 f"IoU {self.labelling.scores[self.which.kind].label_iou[detector]:.2f} with {label} · {fires}"
             )
         return fires
+
+    def folded(self, order: list[int]) -> dict[int, list[int]]:
+        labels = [
+            self.own_name(n) or (self.labelling.label(self.which.kind, n) if self.labelling else None)
+            for n in range(self.bases.detectors)
+        ]
+        return fold_twins(order, labels, self.found.top, self.found.distances)
 
     def tiles(self, detector: int, count: int, among: exploring.Detectors | None = None) -> list[Tile]:
         target = links.link("basis", basis=self.which.bases, kind=self.which.kind, detector=detector)
@@ -123,7 +131,11 @@ def detector_gallery(basis: Browser) -> None:
             if (wanted or "").casefold()
             in f"{basis.name(n)} {basis.facts(n).partition('fires')[0]}".casefold()
         ]
-        shown = links.paged(sorted(matching, key=keys[order]), PAGE_SIZE)
+        ranked = sorted(matching, key=keys[order])
+        twins: dict[int, list[int]] = (
+            {n: [] for n in ranked} if wanted or order == "number" else basis.folded(ranked)
+        )
+        shown = links.paged(list(twins), PAGE_SIZE)
     if not shown:
         text.hint("No detector has that name or label.")
     with st.grid(3, min_column_width=320):
@@ -132,6 +144,14 @@ def detector_gallery(basis: Browser) -> None:
                 text.heading(basis.name(detector), level=3)
                 text.hint(basis.facts(detector))
                 gallery(basis.tiles(detector, PATCHES), key=f"detector-{detector}", columns=PATCHES)
+                if alike := twins[detector]:
+                    with st.expander(f"{len(alike)} more like it"):
+                        tiles = [
+                            replace(tile, caption=str(twin))
+                            for twin in alike[:TWINS]
+                            for tile in basis.tiles(twin, 1)
+                        ]
+                        gallery(tiles, key=f"twins-{detector}", columns=PATCHES)
 
 
 def detector_detail(basis: Browser, detector: int) -> None:
@@ -163,6 +183,8 @@ def detector_detail(basis: Browser, detector: int) -> None:
             for file, heat in effect.relevance.items()
         ]
         gallery(tiles, key="relevance", columns=exploring.MAPPED_PHOTOS)
+        if not tiles:
+            text.hint("This model has no relevance rules, so the patches above are as fine as it gets.")
     largest = max([1.0, *(abs(push) for _, push in (*effect.up, *effect.down))])
     for column, verb, pushes, colour in (
         (up, "raises", effect.up, charts.ACCENT),

@@ -1,11 +1,14 @@
 """The model check: in full, and as a notice where it has found something."""
 
+from typing import Any
+
 import streamlit as st
 
 from fieldmarks.analyses.checking.model import check_study
 from fieldmarks.analyses.checking.results import ModelCheck
+from fieldmarks.analyses.map_kinds import first_recipe
 from fieldmarks.analyses.predictions import predict_sample
-from fieldmarks.concepts.recipe import Recipe, checked_recipe, named_recipe
+from fieldmarks.concepts.recipe import RECIPES, Recipe, checked_recipe, named_recipe
 from fieldmarks.study.study import Study
 from fieldmarks.ui import links, text
 from fieldmarks.ui.waiting import in_background, job_for, need, show_job
@@ -15,18 +18,21 @@ _TONES: dict[str, text.Tone] = {"warning": "warning", "unsupported": "bad", "fai
 
 def background_work(study: Study) -> None:
     """The predictions and the model check start by themselves, and step aside for other work."""
-    is_predicted = in_background(predict_sample, study) is not None
-    if is_predicted and (check := in_background(check_study, study, Recipe())):
-        _notice(check)
-        return
-    job = job_for(check_study, study, Recipe()) if is_predicted else job_for(predict_sample, study)
-    if job and job.state != "done":
+    work: tuple[Any, ...] = (predict_sample, study)
+    if in_background(*work) is not None:
+        work = (first_recipe, study)
+        if first := in_background(*work):
+            work = (check_study, study, RECIPES[first.name][0])
+            if check := in_background(*work):
+                _notice(check)
+    if (job := job_for(*work)) and job.state != "done":
         show_job(job)
 
 
 def recipe_notice(study: Study, recipe: Recipe) -> None:
-    """Other rules than the default's have a check of their own."""
-    if (recipe := checked_recipe(recipe)) == Recipe():
+    """Another recipe than the study's first has a check of its own."""
+    first, recipe = in_background(first_recipe, study), checked_recipe(recipe)
+    if first is None or recipe == RECIPES[first.name][0]:
         return
     if check := in_background(check_study, study, recipe):
         _notice(check)
@@ -35,7 +41,8 @@ def recipe_notice(study: Study, recipe: Recipe) -> None:
 
 
 def full_check(study: Study) -> None:
-    recipe = named_recipe(st.query_params.get("recipe", "default"), rules=st.query_params.get("rules"))[0]
+    name = st.query_params.get("recipe") or need(first_recipe, study).name
+    recipe = named_recipe(name, rules=st.query_params.get("rules"))[0]
     check = need(check_study, study, recipe)
     text.callout(check.headline, tone=_TONES.get(check.verdict, "plain"))
     text.table(

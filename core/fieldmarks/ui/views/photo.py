@@ -8,10 +8,18 @@ import streamlit as st
 from PIL import Image
 
 from fieldmarks.analyses.classes import taken_for
-from fieldmarks.analyses.comparing import PhotoMatch, match_photo, rival_selection
 from fieldmarks.analyses.concepts import GroupedRun, grouped_run
-from fieldmarks.analyses.discovery import discover, image_maps
+from fieldmarks.analyses.discovery import discover
+from fieldmarks.analyses.maps import Neuron
+from fieldmarks.analyses.neurons import SHOWN_NEURONS, closest_neurons
 from fieldmarks.analyses.notes import ClassNotes, class_notes
+from fieldmarks.analyses.photo_match import (
+    PhotoMatch,
+    Region,
+    matched_components,
+    missing_concepts,
+    rival_selection,
+)
 from fieldmarks.analyses.photos import picture
 from fieldmarks.concepts.recipe import grouping_for
 from fieldmarks.drawing import REGION_THRESHOLD, concept_colour, over, overlay
@@ -23,7 +31,7 @@ from fieldmarks.ui.context import selection_parameters
 from fieldmarks.ui.gallery import Tile, gallery
 from fieldmarks.ui.waiting import need, wait
 
-SHOWN_NEURONS = 8
+HOVER_SIDE = 28
 
 
 def photo_heading(result: GroupedRun, file: str) -> None:
@@ -39,38 +47,38 @@ def photo_heading(result: GroupedRun, file: str) -> None:
 
 
 def photo_explorer(study: Study, result: GroupedRun, file: str, match: PhotoMatch) -> None:
-    notes, pixels = class_notes(study, result), match.components.pixels
-    chosen = links.position("component", len(pixels))
+    notes, regions = class_notes(study, result), match.regions
+    component = links.position("component", len(match.concepts))
+    chosen = next((region for region in regions if component in region.components), None)
     view, side = st.columns([1, 1.12], gap="medium")
     with side:
         _predictions(study, result, file, match)
         text.say(
-            text.bold("Its "),
-            text.term("component", "components"),
-            f" for {readable(result.run.selection.label)}. Click one to see it alone. "
-            "Under each is its share of the ",
+            text.bold(f"What speaks for {readable(result.run.selection.label)}."),
+            " Click one to see it alone. Under each is its share of the ",
             text.term("relevance"),
-            ".",
+            f", from {result.run.selection.recipe.kind_of_map}.",
         )
-        tiles = _component_tiles(study, file, match, notes)
         tiles = [
             replace(
                 tile,
-                selected=number == chosen,
-                link=links.link("image", file=file, component=None if number == chosen else number),
+                selected=region is chosen,
+                link=links.link(
+                    "image", file=file, component=None if region is chosen else region.components[0]
+                ),
             )
-            for number, tile in enumerate(tiles)
+            for region, tile in zip(regions, _region_tiles(study, file, regions, notes), strict=True)
         ]
         gallery(tiles, key="components", columns=5)
-        _missing(study, result, match, notes, key="own", columns=5)
+        _missing(study, result, file, match, notes, key="own", columns=5)
     with view:
-        _viewer(picture(study, file), match, notes, chosen)
-    if chosen is not None:
-        _neurons(study, result, file, match, chosen)
+        _viewer(picture(study, file), [chosen] if chosen else regions, notes)
+    if chosen and component is not None:
+        _neurons(study, result, file, component, _name(chosen.concept, notes))
 
 
 @st.fragment
-def _viewer(photo: Image.Image, match: PhotoMatch, notes: ClassNotes, chosen: int | None) -> None:
+def _viewer(photo: Image.Image, regions: list[Region], notes: ClassNotes) -> None:
     plot = st.container()
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         opacity = st.slider("Opacity", 0, 100, 70, 5, "%d%%", key="opacity") / 100
@@ -85,36 +93,32 @@ def _viewer(photo: Image.Image, match: PhotoMatch, notes: ClassNotes, chosen: in
             help="Of a component's own peak.",
         )
         outline = st.toggle("Outline", True, key="outline")
-    numbers = list(range(len(match.concepts))) if chosen is None else [chosen]
-    pixels, colours = (
-        match.components.pixels[numbers],
-        [_colour(match.concepts[number]) for number in numbers],
-    )
-    shares = match.components.summary.shares[numbers]
-    fill, lines = overlay(pixels, colours, shares, round(threshold * 2.55), photo.width)
-    figure = charts.canvas((photo, 1), (fill, opacity), *([(lines, 1)] if outline else []))
+    figure = charts.canvas((photo, 1))
+    if regions:
+        heats, shares = (
+            np.stack([region.heat for region in regions]),
+            np.array([region.share for region in regions]),
+        )
+        colours = [_colour(region.concept) for region in regions]
+        fill, lines = overlay(heats, colours, shares, round(threshold * 2.55), photo.width)
+        figure = charts.canvas((photo, 1), (fill, opacity), *([(lines, 1)] if outline else []))
+        figure.add_trace(_hover(regions, notes))
     with plot:
-        charts.show(figure.add_trace(_hover(match, notes, numbers)), key="photo", height=520, zoom=True)
+        charts.show(figure, key="photo", height=520, zoom=True)
 
 
-def _hover(match: PhotoMatch, notes: ClassNotes, numbers: list[int]) -> go.Scatter:
-    sketches = match.components.summary.sketches[numbers]
+def _hover(regions: list[Region], notes: ClassNotes) -> go.Scatter:
+    sketches = np.stack(
+        [np.asarray(Image.fromarray(region.heat).resize((HOVER_SIDE, HOVER_SIDE))) for region in regions]
+    )
     rows, columns = np.nonzero(sketches.max(0) > 8)
     strongest, levels = sketches.argmax(0)[rows, columns], sketches.max(0)[rows, columns]
     texts = [
-        f"{charts.label(_name(match.concepts[numbers[n]], notes))}<br>component {numbers[n] + 1}, "
-        f"{level / 255:.0%} of its peak"
+        f"{charts.label(_name(regions[n].concept, notes))}<br>{level / 255:.0%} of its peak"
         for n, level in zip(strongest.tolist(), levels.tolist(), strict=True)
     ]
-    side = sketches.shape[1]
-    return go.Scatter(
-        x=(columns + 0.5) / side,
-        y=(rows + 0.5) / side,
-        mode="markers",
-        marker_opacity=0,
-        hovertext=texts,
-        hoverinfo="text",
-    )
+    places = {"x": (columns + 0.5) / HOVER_SIDE, "y": (rows + 0.5) / HOVER_SIDE}
+    return go.Scatter(**places, mode="markers", marker_opacity=0, hovertext=texts, hoverinfo="text")
 
 
 def _predictions(study: Study, result: GroupedRun, file: str, match: PhotoMatch) -> None:
@@ -131,55 +135,63 @@ def _predictions(study: Study, result: GroupedRun, file: str, match: PhotoMatch)
     )
 
 
-def _component_tiles(study: Study, file: str, match: PhotoMatch, notes: ClassNotes) -> list[Tile]:
-    parts = zip(match.components.pixels, match.concepts, match.components.summary.shares, strict=True)
+def _region_tiles(study: Study, file: str, regions: list[Region], notes: ClassNotes) -> list[Tile]:
     return [
         Tile(
-            thumbnails.lit(study, file, heat, _colour(concept)),
-            title=_name(concept, notes),
-            caption=percent(share),
-            colour=_colour(concept),
+            thumbnails.lit(study, file, region.heat, _colour(region.concept)),
+            title=_name(region.concept, notes),
+            caption=percent(region.share),
+            colour=_colour(region.concept),
         )
-        for heat, concept, share in parts
-        if share > 0
+        for region in regions
     ]
 
 
 def _missing(
-    study: Study, result: GroupedRun, match: PhotoMatch, notes: ClassNotes, *, key: str, columns: int
+    study: Study,
+    result: GroupedRun,
+    file: str,
+    match: PhotoMatch,
+    notes: ClassNotes,
+    *,
+    key: str,
+    columns: int,
 ) -> None:
-    def caption(concept: int) -> str:
-        return f"{percent(match.missing[concept])}, usually {percent(result.found.usual_share(concept))}"
-
-    if match.missing:
-        text.say(
-            text.bold("Missing or faint here"), f", though usual in {readable(result.run.selection.label)}:"
-        )
+    if missing := wait(missing_concepts, study, result, file, match):
+        text.say(text.bold("Missing here"), f", though usual in {readable(result.run.selection.label)}:")
         tiles = [
-            thumbnails.concept_cover(study, result, concept, notes.name(concept), caption(concept))
-            for concept in match.missing
+            thumbnails.concept_cover(
+                study,
+                result,
+                concept,
+                notes.name(concept),
+                f"usually {percent(result.found.usual_share(concept))}",
+            )
+            for concept in missing
         ]
         gallery(tiles, key=f"missing-{key}", columns=columns)
 
 
-def _neurons(study: Study, result: GroupedRun, file: str, match: PhotoMatch, component: int) -> None:
-    text.heading("The ", text.term("neuron", "neurons"), f" behind component {component + 1}")
-    if (maps := wait(image_maps, study, result.run.selection, file)) is None:
+def _neurons(study: Study, result: GroupedRun, file: str, component: int, name: str) -> None:
+    text.heading("The ", text.term("neuron", "neurons"), f" behind {name}")
+    if (found := wait(closest_neurons, study, result.run.selection, file, component)) is None:
         return
-    likeness = match.components.summary.similarities[component]
-    closest = np.argsort(-likeness, kind="stable")[:SHOWN_NEURONS].tolist()
+    text.hint(
+        "Exact CRP maps: the pixels that reach the prediction through each."
+        if found.are_exact
+        else "One-pass maps: where each adds to the prediction. This model has no rules for exact ones."
+    )
 
-    def tile(position: int) -> Tile:
-        layer, channel = neuron = result.run.neurons[position]
+    def tile(neuron: Neuron, likeness: float) -> Tile:
         url = thumbnails.drawn(
             study,
             file,
             (result.run.key, neuron),
-            lambda photo: over(photo, np.asarray(maps.select([neuron]).in_pixels()[0])),
+            lambda photo: over(photo, np.asarray(found.maps.select([neuron]).in_pixels()[0])),
         )
-        return Tile(url, title=layer, caption=f"channel {channel} · {likeness[position]:.0%} alike")
+        return Tile(url, title=neuron[0], caption=f"channel {neuron[1]} · {likeness:.0%} alike")
 
-    gallery([tile(position) for position in closest], key="neurons", columns=SHOWN_NEURONS)
+    gallery(list(map(tile, found.maps.neurons, found.likeness)), key="neurons", columns=SHOWN_NEURONS)
 
 
 def why_misclassified(study: Study, result: GroupedRun, file: str, match: PhotoMatch) -> None:
@@ -192,16 +204,16 @@ def why_misclassified(study: Study, result: GroupedRun, file: str, match: PhotoM
     if not rival.only and not wait(discover, study, rival, button="Find that class's concepts"):
         return
     theirs = need(grouped_run, study, rival, grouping_for(rival.recipe))
-    their_match = need(match_photo, study, theirs, file)
+    their_match = need(matched_components, study, theirs, file)
     notes = class_notes(study, theirs)
     text.hint(
         "The components that speak for that prediction",
         "." if rival.only else f", named by the concepts of {readable(rival.label)}.",
     )
-    tiles = _component_tiles(study, file, their_match, notes)
+    tiles = _region_tiles(study, file, their_match.regions, notes)
     gallery([replace(tile, title="") for tile in tiles] if rival.only else tiles, key="rival", columns=10)
     if not rival.only:
-        _missing(study, theirs, their_match, notes, key="rival", columns=10)
+        _missing(study, theirs, file, their_match, notes, key="rival", columns=10)
         links.link("concepts", **selection_parameters(rival), eps=None, min_size=None).show(
             "See that class's concepts", "arrow_forward"
         )

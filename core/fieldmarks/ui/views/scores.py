@@ -8,6 +8,7 @@ from fieldmarks.analyses import scoring
 from fieldmarks.analyses.concepts import GroupedRun
 from fieldmarks.analyses.discovery import component_pixels
 from fieldmarks.analyses.features import masks
+from fieldmarks.analyses.map_kinds import exact_support
 from fieldmarks.analyses.notes import ClassNotes, class_notes
 from fieldmarks.drawing import concept_colour
 from fieldmarks.scores.matrix import Matrix
@@ -17,7 +18,7 @@ from fieldmarks.tables import write_csv
 from fieldmarks.ui import charts, links, text, thumbnails
 from fieldmarks.ui.gallery import Tile, gallery
 from fieldmarks.ui.views.concept_rows import no_concepts, note_button
-from fieldmarks.ui.waiting import need, wait
+from fieldmarks.ui.waiting import in_background, need, wait
 
 CELL_PHOTOS = 8
 
@@ -170,14 +171,21 @@ def features_view(study: Study, result: GroupedRun, source: str) -> None:
 def methods_view(study: Study, result: GroupedRun, source: str) -> None:
     arguments = (study, result.run.selection, source)
     text.hint(
-        "The DCNE paper's comparison: how well each method's best map covers each feature, against how "
-        "many maps one has to look through. DCNE is Fieldmarks' components. CRP-10 is the maps of the ten "
-        "most relevant neurons, and so on. The CAM methods give one map for each convolution."
+        "How well each method's best map covers each feature, against how many maps one has to look through. "
+        "DCNE is Fieldmarks' components. Blobs is a control: round spots on the peaks of one "
+        "heatmap, which know "
+        "no shapes. ICE factorises one layer's activations. CRP-10 is the exact maps of the ten "
+        "most relevant "
+        "neurons, and the CAM methods give one map for each layer."
     )
-    methods = dict(need(scoring.score_maps, *arguments).methods)
-    chart = st.container()
-    if cams := wait(scoring.score_cams, *arguments, button="Add Grad-CAM, XGradCAM, LayerCAM and FullGrad"):
-        methods |= cams.methods
+    own = need(scoring.score_components, *arguments).score
+    methods, chart = {"DCNE": scoring.MethodScore(result.found.labels.shape[1], own)}, st.container()
+    others = [wait(scoring.score_controls, *arguments)]
+    if not ((support := in_background(exact_support, study)) and support.refusal):
+        others.append(wait(scoring.score_maps, *arguments, button="Add exact CRP maps"))
+    others.append(wait(scoring.score_cams, *arguments, button="Add the CAM methods"))
+    for found in filter(None, others):
+        methods |= found.methods
     figure = go.Figure()
     for number, (name, method) in enumerate(methods.items()):
         marker = {"size": 13, "color": concept_colour(number), "symbol": number}

@@ -6,14 +6,14 @@ from fieldmarks.analyses.concepts import GroupedRun
 from fieldmarks.analyses.conclusion import limits, statements
 from fieldmarks.analyses.notes import ClassNotes, class_notes
 from fieldmarks.analyses.removal import Removal
-from fieldmarks.analyses.shortcuts import Evidence, affected_rows, shortcuts
+from fieldmarks.analyses.shortcuts import Evidence, shortcuts
 from fieldmarks.drawing import concept_colour
 from fieldmarks.models.outputs import readable
 from fieldmarks.study.study import Study
-from fieldmarks.tables import write_csv
 from fieldmarks.ui import charts, links, text, thumbnails
 from fieldmarks.ui.gallery import Tile, gallery
 from fieldmarks.ui.views.concept_rows import ROWS, concept_row, concept_title, no_concepts, note_button
+from fieldmarks.ui.views.presence import class_shares
 from fieldmarks.ui.waiting import need
 
 SIGHTINGS = 8
@@ -85,29 +85,21 @@ def details(study: Study, result: GroupedRun, notes: ClassNotes, evidence: Evide
         text.bars(
             (label, share, f"{share:.0%}", colour) for label, share in shares.items() if share is not None
         )
-        rows_csv = write_csv(affected_rows(result, evidence, notes.name(evidence.concept)))
-        st.download_button(
-            "Affected photos (CSV)",
-            rows_csv,
-            "affected-photos.csv",
-            "text/csv",
-            icon=":material/download:",
-            on_click="ignore",
-            size="small",
-        )
+        if "concept" not in st.query_params:
+            links.link("concepts", concept=evidence.concept).show("Which photos have it?", "search")
     seen = sorted(
         ((label, presence) for label, presence in evidence.elsewhere.items() if presence.files),
         key=lambda pair: -pair[1].share,
     )
-    with others:
-        text.say(text.bold("In other classes"))
-        text.bars(
-            (readable(label), presence.share, f"{len(presence.files)} of {presence.looked_at}", colour)
-            for label, presence in seen[:5]
+    with others.container(gap="xsmall"):
+        text.say(text.bold("In a sample of other classes"))
+        class_shares(
+            study,
+            notes.name(evidence.concept),
+            evidence.elsewhere,
+            evidence.concept,
+            key=f"elsewhere-{evidence.concept}",
         )
-        if not seen:
-            searched = sum(presence.looked_at for presence in evidence.elsewhere.values())
-            text.hint(f"Not seen in {text.count(searched, 'photo')} of other classes.")
     sightings = sorted(
         (
             (rank, label, sighting)

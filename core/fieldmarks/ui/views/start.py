@@ -17,7 +17,7 @@ from fieldmarks.drawing import data_url
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.exports.archive import import_study
 from fieldmarks.images import DATASETS
-from fieldmarks.models.spec import ARCHITECTURES, PRETRAINED, TWINS, is_factory
+from fieldmarks.models.spec import ARCHITECTURES, PRETRAINED, TWINS, is_factory, is_hub_name
 from fieldmarks.sharing import Sharing
 from fieldmarks.storage.files import adapter
 from fieldmarks.study.demo import open_demo
@@ -120,6 +120,18 @@ def new_study() -> None:
                         "Your own class is named when the dashboard starts: fieldmarks app "
                         "--model module:factory"
                     )
+                sharing = Sharing.current()
+                if model and not weights and model.startswith(("/", "~", ".")):
+                    model, weights = None, model
+                if (
+                    model
+                    and is_hub_name(model)
+                    and sharing.is_shared
+                    and model not in (*PRETRAINED, *sharing.factories)
+                ):
+                    raise FieldmarksError(
+                        f"A shared server downloads only what its operator names: --model {model}"
+                    )
                 setup = Setup(
                     model=model,
                     weights=weights and _path(weights, "checkpoint"),
@@ -175,7 +187,7 @@ def _path(given: Any, what: str) -> str:
 def _model_fields(like: StudyRecord | None) -> tuple[str | None, Any]:
     factories = list(Sharing.current().factories)
     first = [like.model.architecture] if like else []
-    has_weights = like.model.weights if like else factories
+    has_weights = like.model.weights if like else any(map(is_factory, factories))
     kind = st.segmented_control(
         "Model",
         [_PRETRAINED, _CHECKPOINT],
@@ -183,17 +195,23 @@ def _model_fields(like: StudyRecord | None) -> tuple[str | None, Any]:
         required=True,
     )
     if kind == _PRETRAINED:
-        about = "Trained on ImageNet, and downloaded on first use. Type any timm/NAME or torchvision/NAME."
+        about = (
+            "Trained on ImageNet, and downloaded on first use. Type any timm/NAME, torchvision/NAME "
+            "or Hugging Face name."
+        )
         models = dict.fromkeys([*first, *PRETRAINED, *factories])
         return st.selectbox("Pretrained model", models, accept_new_options=True, help=about), None
     path = st.text_input(
         "Checkpoint file",
         (like and like.model.weights) or "",
         placeholder="runs/best.pt",
-        help="A path on the machine that runs Fieldmarks: safetensors or a PyTorch state dict.",
+        help="A path on this server: safetensors, a PyTorch state dict or a save_pretrained folder.",
     )
     upload = st.file_uploader("Or upload it")
-    about = "Needed only if the checkpoint's keys don't tell. Type any timm/NAME or torchvision/NAME."
+    about = (
+        "Needed only if the checkpoint's keys don't tell. Type any timm/NAME, torchvision/NAME or "
+        "Hugging Face name."
+    )
     model = st.selectbox(
         "Architecture",
         dict.fromkeys([*first, *factories, *ARCHITECTURES, *TWINS.values()]),
