@@ -64,7 +64,7 @@ def rows(data: Path) -> Iterator[list[object]]:
             yield [
                 name.split(".")[0],
                 f"{mark.__name__}, in {len(boxes)} of {len(catalogue.labels)}",
-                f"{concept + 1} of {len(found.concepts)}, on {on_mark:.0%} of marks",
+                f"{on_mark:.0%}",
                 f"{right / len(said):.2f} / {right / len(boxes):.2f}",
                 f"{len(boxes.keys() & catalogue.classes[found.result.run.selection.label]) / len(boxes):.2f}",
                 f"{alarms.mean():.1%} / {alarms.max():.1%}, {len(alarms)} concepts",
@@ -72,5 +72,11 @@ def rows(data: Path) -> Iterator[list[object]]:
 
 
 if __name__ == "__main__":
-    heads = ["Model", "Mark", "Its concept", "Precision / recall", "Recall by the label alone"]
+    heads = [
+        "Model",
+        "Mark",
+        "Marks on which its concept peaks",
+        "Precision / recall",
+        "Recall by the label alone",
+    ]
     table([*heads, "Unrelated photos: mean / worst"], rows(Path(sys.argv[1])))

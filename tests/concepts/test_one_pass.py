@@ -6,6 +6,7 @@ import torch
 
 from fieldmarks.concepts.grids import EDGE_CELLS, EDGE_CONTRAST, EDGE_REACH, EDGE_SIDE, along_edges
 from fieldmarks.concepts.one_pass import neuron_activations, one_pass
+from fieldmarks.concepts.shaping import looks, shaped_components
 from fieldmarks.models.classifier import Classifier
 from support.architectures import KINDS, Cbam, Plain, built, timm_vit
 
@@ -75,3 +76,13 @@ def test_regions_follow_edges_as_a_plain_bilateral_filter_does():
         contrast = ((colours[rows, columns] - pixels[y, x] / 255) ** 2).sum(2)
         weights = np.exp(-apart / (2 * EDGE_REACH**2) - contrast / (2 * EDGE_CONTRAST**2))
         assert found[y, x] == pytest.approx(np.average(region[rows, columns], weights=weights), abs=1e-4)
+
+
+def test_a_faint_wide_haze_ranks_below_a_small_strong_part():
+    spot = torch.zeros(14, 14)
+    spot[2:5, 2:5] = 1
+    maps = torch.stack([spot, 0.1 * (1 - spot)])[None]
+    assert maps[0, 1].sum() > 2 * maps[0, 0].sum()
+    patches, pixels = maps.sign(), torch.zeros(1, 56, 56, 3, dtype=torch.uint8)
+    found = shaped_components(maps, maps, patches, looks(maps, patches), pixels)
+    assert found.pixels[0, 0, 14, 14] > 200 and found.pixels[0, 0, 45, 45] < 50

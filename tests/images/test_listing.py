@@ -47,3 +47,9 @@ def test_paths_may_be_absolute(open_table, tmp_path):
 def test_unclear_tables_are_refused(open_table, text, message):
     with pytest.raises(FieldmarksError, match=message):
         open_table(text)
+
+
+def test_an_odd_cell_among_columns_of_0_and_1_is_named(tmp_path):
+    (path := tmp_path / "labels.csv").write_text("path,cat,dog\na.png,1,0\nb.png,N/A,1\n")
+    with pytest.raises(FieldmarksError, match="line 3 has 'N/A'"):
+        open_collection(path)

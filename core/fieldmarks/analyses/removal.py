@@ -1,5 +1,6 @@
 """Does a concept matter? Taking it out of its photos, beside a control."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -59,18 +60,18 @@ class Trials:
     correct: Array
 
 
-def removals(study: Study, result: GroupedRun) -> list[Removal]:
-    """One for each concept."""
+def removals(study: Study, result: GroupedRun, chosen: Iterable[int]) -> list[Removal]:
+    """One for each chosen concept."""
     files, labels, concepts = result.run.files, result.found.labels, result.found.concepts
     tested = sorted(
         {*range(min(len(files), TESTED_PHOTOS)), *(concept.exemplars[0][0] for concept in concepts)}
     )
-    trials: list[dict[str, Trials]] = [{} for _ in concepts]
+    trials: dict[int, dict[str, Trials]] = {concept: {} for concept in chosen}
     for image in study.session.steps("Removing each concept", tested if concepts else []):
-        for concept in sorted(set(labels[image].tolist()) - {-1}):
+        for concept in sorted(set(labels[image].tolist()) & trials.keys()):
             members = np.flatnonzero(labels[image] == concept).tolist()
             trials[concept][files[image]] = _trials(study, result.run, files[image], members)
-    return [_removal(found, result) for found in trials]
+    return [_removal(found, result) for found in trials.values()]
 
 
 @analysis(exported=False)

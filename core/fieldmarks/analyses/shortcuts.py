@@ -85,7 +85,7 @@ def shortcuts(
     """`source` names annotations that say where the object is, if there are any."""
     result = grouped_run(study, selection, grouping)
     effects, elsewhere = (
-        removals(study, result),
+        removals(study, result, range(len(result.found.concepts))),
         search_classes(study, selection, grouping, _other_classes(study, selection)),
     )
     ranking = []

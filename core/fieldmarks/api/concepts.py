@@ -10,7 +10,7 @@ from fieldmarks.analyses.concepts import GroupedRun, grouped_run
 from fieldmarks.analyses.discovery import component_run, image_components
 from fieldmarks.analyses.notes import ClassNotes
 from fieldmarks.analyses.photo_match import PhotoMatch, match_photo, present_concepts, rival_selection
-from fieldmarks.analyses.removal import Removal
+from fieldmarks.analyses.removal import Removal, removals
 from fieldmarks.analyses.selection import Selection
 from fieldmarks.analyses.shortcuts import Evidence, Shortcuts, affected_rows, shortcuts
 from fieldmarks.api.current import current
@@ -102,9 +102,13 @@ class ClassConcepts:
         """Every concept with the evidence for its being a shortcut, the likeliest first."""
         return self._evidence().ranking
 
+    @current
     def removal(self, concept: Concept | int) -> Removal:
         """Does it matter? What removing it does to the class, beside a control of equal area."""
-        return self._evidence().of(self._checked(concept)).removal
+        number = self._checked(concept)
+        if self.study.is_exported:  # it holds the evidence, not the trials
+            return self._evidence().of(number).removal
+        return removals(self.study, self.unchanged(), [number])[0]
 
     @current
     def affected(self, concept: Concept | int) -> list[dict[str, object]]:

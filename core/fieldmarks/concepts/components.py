@@ -34,12 +34,17 @@ def find_components(maps: Tensor, factorised: list[bool], recipe: Recipe) -> Com
 
 
 def as_components(
-    parts: Tensor, maps: Tensor, scaled: Tensor, in_pixels: Callable[[Tensor], Tensor] = lambda parts: parts
+    parts: Tensor,
+    maps: Tensor,
+    scaled: Tensor,
+    in_pixels: Callable[[Tensor], Tensor] = lambda parts: parts,
+    power: int = 1,
 ) -> Components:
     # A component claims the relevance under it, as far as it is strong there and no other claims it too.
     claims = parts / parts.amax((2, 3), keepdim=True).clamp(min=1e-30)
     positive = maps.relu()
-    shares = (claims * (positive.sum(1) / claims.sum(1).clamp(min=1))[:, None]).sum((2, 3))
+    heat = F.normalize(positive.sum(1), p=1, dim=(1, 2), eps=1e-30) ** power
+    shares = (claims * (heat / claims.sum(1).clamp(min=1))[:, None]).sum((2, 3))
     shares, order = shares.sort(dim=1, descending=True, stable=True)
     claims = claims.take_along_dim(order[..., None, None], 1) * (shares > 0)[..., None, None]
     lengths = scaled.flatten(2).norm(dim=2).clamp(min=TINY)

@@ -19,6 +19,8 @@ SWEEPS = 25
 SPREAD_SHARE, SPREAD_TEMPERATURE, SPREAD_REACH = 0.6, 0.2, 0.3  # the last is of the image's side
 CONSENSUS_TEMPERATURE, CONSENSUS_DIMENSIONS = 0.25, 32
 CONSENSUS_SHARE = 0.5  # the look of a part is the mean of its nearest ones, this many for each example photo
+# One-pass maps have a faint haze everywhere, which in a plain sum makes any wide background the top concept.
+SHARE_POWER = 2
 
 
 @exact_arithmetic()
@@ -44,6 +46,7 @@ def shaped_components(
         maps,
         scale_maps(maps, "balanced"),
         lambda parts: resized(along_edges(parts, pixels), pixels.shape[1:3]),
+        SHARE_POWER,
     )
 
 

@@ -84,8 +84,13 @@ def _columns(path: Path, header: list[str], body: list[Row]) -> tuple[int, list[
     if len(ticked) > 1 and ticked == others:
         return file, ticked, split
     if len(others) > 1:
+        cells = [(row.line, row.cells[i]) for row in body for i in others]
+        odd = [(line, cell) for line, cell in cells if cell.lower() not in _TICKS]
+        advice = ""
+        if odd and len(odd) < len(cells) / 2:
+            advice = " If each is a class, they may hold only 0 and 1, but line {} has {!r}.".format(*odd[0])
         raise FieldmarksError(
-            f"{path} has several columns that could hold the classes. Head the right one 'label'."
+            f"{path} has several columns that could hold the classes. Head the right one 'label'.{advice}"
         )
     return file, others, split
 

@@ -54,7 +54,7 @@ def current_split(study: Study) -> str | None:
 
 def split_chooser(study: Study, *, resets: tuple[str, ...] = ()) -> None:
     if splits := study.catalogue.splits:
-        names = {"": "All photos"} | {split: f"{SPLIT_NAMES[split].title()} photos" for split in splits}
+        names = {"": "All splits"} | {split: f"{SPLIT_NAMES[split].title()} photos" for split in splits}
         links.choose(
             "split", "Split", names, resets=("page", *resets), label_visibility="collapsed", width=190
         )
