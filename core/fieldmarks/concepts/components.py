@@ -43,7 +43,7 @@ def as_components(
     # A component claims the relevance under it, as far as it is strong there and no other claims it too.
     claims = parts / parts.amax((2, 3), keepdim=True).clamp(min=1e-30)
     positive = maps.relu()
-    heat = F.normalize(positive.sum(1), p=1, dim=(1, 2), eps=1e-30) ** power
+    heat = (positive.sum(1) / positive.sum((1, 2, 3)).clamp(min=1e-30)[:, None, None]) ** power
     shares = (claims * (heat / claims.sum(1).clamp(min=1))[:, None]).sum((2, 3))
     shares, order = shares.sort(dim=1, descending=True, stable=True)
     claims = claims.take_along_dim(order[..., None, None], 1) * (shares > 0)[..., None, None]
