@@ -22,7 +22,7 @@ from fieldmarks.study.model import classifier_of
 from fieldmarks.study.photos import model_pixels
 from measuring import empty_folders, table, timed
 
-MODELS = ("resnet34.tv_in1k", "vit_small_patch16_224.augreg_in21k_ft_in1k", "efficientnet_b0.ra_in1k")
+MODELS = ("resnet34.tv_in1k", "vit_small_patch16_224.augreg_in21k_ft_in1k")
 PHOTOS, REPEATS = 60, 3
 
 

@@ -58,11 +58,15 @@ def test_the_questions_the_scores_and_the_basis(demo, visit):
         user.clicks("Save")
         user.sees(f"{NAME} may be a shortcut")
         user.page.get_by_role("link", name="Details").first.click()
-        user.clicks("Search all 240 photos")
+        search = user.page.get_by_text("Search all 240 photos")
+        expect(search.or_(user.page.get_by_text("Affected photos (CSV)"))).to_be_visible()
+        if search.count():  # another test may have stored the search
+            search.click()
         assert NAME in user.downloads("Affected photos (CSV)").read_text()
         user.page.get_by_role("button", name=" of 40").first.click()
         user.sees("photos of Speckled Dunlet.")
-        user.page.keyboard.press("Escape")
+        user.page.get_by_role("dialog").get_by_label("Close").click()
+        user.settles()
         user.clicks("All concepts")
         user.clicks("Report")
         assert "&lt;script&gt;" in user.downloads("Download the report").read_text()
@@ -213,3 +217,17 @@ def test_moved_annotations_stop_only_the_pages_that_need_them(demo, visit, tmp_p
         user.sees("Concept 1")
         user.clicks("Is it cheating?")
         user.sees("There are no annotations at")
+
+
+def test_one_pass_concepts_show_exact_neurons_and_can_be_redone(small, visit):
+    with dashboard() as (port, _):
+        user = visit(address(port, "concepts", small, recipe="default", photos="all", **{"class": FIRST}))
+        user.sees("from one-pass maps")
+        user.settles()
+        user.tiles.first.click()
+        user.sees("Exact CRP maps: the pixels")
+        user.page.go_back()
+        user.clicks("Redo with exact maps")
+        user.sees("from exact CRP maps")
+        user.sees("Concept 1")
+        user.settles()

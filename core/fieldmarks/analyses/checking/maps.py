@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 FEW_MAPS = 16  # where a class doesn't get them all, or they run through zennit-crp
 REACH_PHOTOS = 5
 LOWEST_REACH, HIGHEST_REACH = 1e-6, 30.0  # pretrained MobileNets and EfficientNets pass on about 1e-4
-HIGHEST_SPIKE = 0.05  # sound maps of five pretrained CNNs had 0.005 to 0.014, and collapsed ones over 0.15
+# Halfway between sound maps (up to 0.014 in five CNNs, 0.05 in the demo's) and collapsed ones (0.15).
+HIGHEST_SPIKE = 0.1
 HIGHEST_DISAGREEMENT = 2e-2
 HIGHEST_LOGIT_CHANGE = 1e-3
 HIGHEST_PASS_CHANGE = 2e-2  # a model under autocast rounds to about a hundredth
