@@ -27,7 +27,7 @@ def _study(data: Path) -> fieldmarks.OpenStudy:
 
 def through_api(data: Path, photos: int, out: str) -> Work:
     study = _study(data)
-    found = partial(study.discover, LABEL, limit=photos)
+    found = partial(study.discover, LABEL, limit=photos, recipe="exact")
     return {
         "discover": found,
         "score": lambda: found().score(),
@@ -48,7 +48,7 @@ def through_commands(data: Path, photos: int, out: str) -> Work:
             capture_output=True,
         )
 
-    which = (f"--class={LABEL}", f"--limit={photos}")
+    which = (f"--class={LABEL}", f"--limit={photos}", "--recipe=exact")
     return {
         "discover": command("discover", *which),
         "score": command("score", *which),
@@ -61,7 +61,7 @@ def through_commands(data: Path, photos: int, out: str) -> Work:
 
 def through_pages(data: Path, photos: int, user: Visitor, port: int) -> Work:
     """Each time includes loading the page afresh."""
-    selection = {"study": _study(data).study.id, "class": LABEL, "photos": photos}
+    selection = {"study": _study(data).study.id, "class": LABEL, "photos": photos, "recipe": "exact"}
 
     def page(name: str, sign: str, **more: str) -> None:
         user.page.goto(f"http://localhost:{port}/{name}?{urlencode(selection | more)}")

@@ -53,6 +53,7 @@ def test_the_questions_the_scores_and_the_basis(demo, visit):
         dunlet = {"class": "Speckled Dunlet"}
         user = visit(address(port, "concepts", demo, view="shortcuts", **dunlet))
         user.sees("may be a shortcut")
+        user.settles()  # the rows appear in no fixed order
         user.clicks("Name it")
         user.types("Name", NAME)
         user.clicks("Save")
