@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
+from unittest.mock import MagicMock, patch
 
 import numpy as np
 import timm
@@ -38,7 +39,9 @@ def ice(classifier, images: torch.Tensor) -> None:
 
 
 def craft(module, images: torch.Tensor) -> None:
-    from craft.craft_torch import Craft
+    # Its PyTorch version imports TensorFlow, which only a sampler that isn't used here needs.
+    with patch.dict(sys.modules, tensorflow=MagicMock()):
+        from craft.craft_torch import Craft
 
     method = Craft(
         module.forward_features,

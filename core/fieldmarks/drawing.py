@@ -30,6 +30,11 @@ def concept_colour(concept: int) -> str:
     return NO_CONCEPT_COLOUR if concept < 0 else CONCEPT_COLOURS[concept % len(CONCEPT_COLOURS)]
 
 
+def fitted_size(photo: Image.Image, side: int = THUMBNAIL) -> tuple[int, int]:
+    """The photo's own shape, with this longer side."""
+    return max(1, photo.width * side // max(photo.size)), max(1, photo.height * side // max(photo.size))
+
+
 def spotlight(
     photo: Image.Image,
     heat: np.ndarray,
@@ -44,8 +49,8 @@ def spotlight(
     A `mask` is outlined in white.
     """
     box = _around(heat > REGION_THRESHOLD) if zoom else WHOLE
-    photo = _part(photo, box, side)
-    level = _smoothed(heat, box, side)
+    photo = _part(photo, box, fitted_size(photo, side))
+    level = _smoothed(heat, box, photo.size)
     light = np.interp(level, (0.7 * REGION_THRESHOLD, REGION_THRESHOLD), (0, 255)).astype(np.uint8)
     dimmed = Image.blend(photo, photo.convert("L").convert("RGB"), 0.55).point(
         lambda value: int(value * 0.58)
@@ -53,9 +58,8 @@ def spotlight(
     picture = Image.composite(photo, dimmed, Image.fromarray(light))
     picture.paste(colour, mask=_outline(level > REGION_THRESHOLD))
     if mask is not None:
-        picture.paste(
-            "white", mask=_outline(np.asarray(_part(Image.fromarray(mask).convert("L"), box, side)) > 127)
-        )
+        inside = _part(Image.fromarray(mask).convert("L"), box, photo.size)
+        picture.paste("white", mask=_outline(np.asarray(inside) > 127))
     return picture
 
 
@@ -63,28 +67,28 @@ def painted(
     photo: Image.Image, regions: list[tuple[np.ndarray, str]], *, side: int = THUMBNAIL
 ) -> Image.Image:
     """The photo with each bool mask tinted and outlined in its colour."""
-    picture = photo.resize((side, side))
+    picture = photo.resize(fitted_size(photo, side))
     for mask, colour in regions:
-        inside = Image.fromarray(mask).convert("L").resize((side, side), Image.Resampling.BILINEAR)
+        inside = Image.fromarray(mask).convert("L").resize(picture.size, Image.Resampling.BILINEAR)
         picture.paste(colour, mask=inside.point(lambda value: int(value * 0.3)))
         picture.paste(colour, mask=_outline(np.asarray(inside) > 127))
     return picture
 
 
 def overlay(
-    heats: np.ndarray, colours: list[str], shares: np.ndarray, threshold: int, side: int
+    heats: np.ndarray, colours: list[str], shares: np.ndarray, threshold: int, size: tuple[int, int]
 ) -> tuple[Image.Image, Image.Image]:
     """Two transparent layers for uint8 `[n, h, w]` heats: the strongest at each pixel, and the outlines.
 
     Each heat is scaled to its own peak, so those with a small share are faded.
     """
     strengths = np.clip(2 * shares / max(shares.max(), 1e-30), 0.25, 1)
-    levels = np.stack([_smoothed(heat, WHOLE, side) for heat in heats])
+    levels = np.stack([_smoothed(heat, WHOLE, size) for heat in heats])
     strongest, level = levels.argmax(0), levels.max(0)
     alpha = np.where(level > threshold, np.clip(90 + 1.2 * level, 0, 255), 0) * strengths[strongest]
     palette = np.array([ImageColor.getrgb(colour) for colour in colours])
     fill = Image.fromarray(np.dstack([palette[strongest], alpha]).astype(np.uint8))
-    lines = Image.new("RGBA", (side, side))
+    lines = Image.new("RGBA", size)
     for number, colour in reversed(list(enumerate(colours))):
         tint = (*ImageColor.getrgb(colour), round(255 * strengths[number]))
         lines.paste(tint, mask=_outline((strongest == number) & (level > threshold)))
@@ -105,8 +109,9 @@ def glow(heat: np.ndarray, threshold: int) -> Image.Image:
 def over(photo: Image.Image, signed: np.ndarray, *, side: int = THUMBNAIL) -> Image.Image:
     """A map's positive part, scaled to its peak, over the greyed photo."""
     heat = (signed.clip(min=0) / max(signed.max(), 1e-30) * 255).astype(np.uint8)
-    grey = photo.resize((side, side)).convert("L").point(lambda value: int(value * 0.6)).convert("RGBA")
-    return Image.alpha_composite(grey, glow(_smoothed(heat, WHOLE, side, blur=0.4), 20)).convert("RGB")
+    size = fitted_size(photo, side)
+    grey = photo.resize(size).convert("L").point(lambda value: int(value * 0.6)).convert("RGBA")
+    return Image.alpha_composite(grey, glow(_smoothed(heat, WHOLE, size, blur=0.4), 20)).convert("RGB")
 
 
 def data_url(picture: Image.Image) -> str:
@@ -115,9 +120,11 @@ def data_url(picture: Image.Image) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
 
 
-def _smoothed(heat: np.ndarray, box: tuple[float, ...], side: int, *, blur: float = 1) -> np.ndarray:
+def _smoothed(
+    heat: np.ndarray, box: tuple[float, ...], size: tuple[int, int], *, blur: float = 1
+) -> np.ndarray:
     return np.asarray(
-        _part(Image.fromarray(heat), box, side).filter(ImageFilter.GaussianBlur(blur * side / 90))
+        _part(Image.fromarray(heat), box, size).filter(ImageFilter.GaussianBlur(blur * max(size) / 90))
     )
 
 
@@ -130,7 +137,7 @@ def _outline(region: np.ndarray) -> Image.Image:
 
 
 def _around(region: np.ndarray) -> tuple[float, ...]:
-    """A square about the region, as shares of the side, with enough of the photo left to place it."""
+    """A box about the region, as shares of the sides, with enough of the photo left to place it."""
     if not region.any():
         return WHOLE
     places = (np.argwhere(region) / region.shape)[:, ::-1]
@@ -140,9 +147,9 @@ def _around(region: np.ndarray) -> tuple[float, ...]:
     return (*corner, *np.minimum(corner + size, 1))
 
 
-def _part(image: Image.Image, box: tuple[float, ...], side: int) -> Image.Image:
+def _part(image: Image.Image, box: tuple[float, ...], size: tuple[int, int]) -> Image.Image:
     x0, y0, x1, y1 = (share * length for share, length in zip(box, image.size * 2, strict=True))
-    return image.resize((side, side), Image.Resampling.BILINEAR, box=(x0, y0, x1, y1))
+    return image.resize(size, Image.Resampling.BILINEAR, box=(x0, y0, x1, y1))
 
 
 def detector_heat(distances: np.ndarray, side: int = 56) -> np.ndarray:

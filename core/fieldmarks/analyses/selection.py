@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from fieldmarks.analyses.classes import class_summary
+from fieldmarks.analyses.map_kinds import first_recipe
 from fieldmarks.concepts.recipe import Recipe, recipe_name
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.study.catalogue import SPLIT_NAMES
@@ -73,3 +74,8 @@ def own_recipe(study: Study, name: str) -> str | None:
     if study.is_exported and (last := last_selection(study, label)):
         return recipe_name(last.recipe)
     return next((note.recipe for note in saved_notes(study, label)[::-1]), None)
+
+
+def usual_recipe(study: Study, name: str) -> str:
+    """The recipe that a class opens with, unless one is named."""
+    return own_recipe(study, name) or first_recipe(study).name

@@ -14,7 +14,7 @@ from fieldmarks.analyses.classes import ClassSummary, summarise_classes
 from fieldmarks.analyses.concepts import grouped_run
 from fieldmarks.analyses.map_kinds import first_recipe
 from fieldmarks.analyses.predictions import predict_sample
-from fieldmarks.analyses.selection import own_recipe, select
+from fieldmarks.analyses.selection import select, usual_recipe
 from fieldmarks.api.bases import ConceptBases
 from fieldmarks.api.concepts import ClassConcepts
 from fieldmarks.api.current import current
@@ -93,7 +93,7 @@ class OpenStudy:
         Without a `recipe`, it is that of the class's notes, or else the default. What is None follows it.
         """
         settings, grouping = named_recipe(
-            recipe or own_recipe(self.study, label) or first_recipe(self.study).name,
+            recipe or usual_recipe(self.study, label),
             rules=rules,
             neurons=neurons,
             components=components,

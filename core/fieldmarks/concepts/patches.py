@@ -11,6 +11,14 @@ if TYPE_CHECKING:
 FITTED_PATCHES = 1024
 
 
+def layer_scales(activations: "Tensor", widths: list[int]) -> "Tensor":
+    """`[channels]`, for `[n, channels, ...]`: factors that make each layer count the same."""
+    import torch
+
+    layers = activations.split(widths, 1)
+    return torch.cat([(1 / layer.std().clamp(min=1e-12)).expand(layer.shape[1]) for layer in layers])
+
+
 @dataclass(frozen=True)
 class PatchSpace:
     """The main axes of the neurons' activations, with each layer counting the same."""
@@ -29,9 +37,8 @@ class PatchSpace:
         for batch in batches:
             chosen = torch.randperm(batch[:, 0].numel(), generator=generator)[:each].to(batch.device)
             samples.append(batch.flatten(2)[chosen // batch[0, 0].numel(), :, chosen % batch[0, 0].numel()])
-        layers = torch.cat(samples).split(widths, 1)
-        scales = torch.cat([(1 / layer.std().clamp(min=1e-12)).expand(layer.shape[1]) for layer in layers])
-        patches = torch.cat(layers, 1) * scales
+        patches = torch.cat(samples)
+        patches = patches * (scales := layer_scales(patches, widths))
         centred = patches - (mean := patches.mean(0))
         # There are fewer patches than channels, as a rule, so their eigenproblem is the smaller.
         strengths, vectors = (part.to(centred) for part in torch.linalg.eigh((centred @ centred.T).cpu()))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from fieldmarks.arrays import Array
+from fieldmarks.concepts.patches import layer_scales
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -38,9 +39,7 @@ class PresenceTest:
         import torch
         import torch.nn.functional as F
 
-        scales = torch.cat(
-            [(1 / layer.std().clamp(min=1e-12)).expand(layer.shape[1]) for layer in own.split(widths, 1)]
-        )
+        scales = layer_scales(own, widths)
         # Halfway, as from the class's own mean everything foreign would point the same way.
         mean = scales * (own.mean((0, 2, 3)) + nothing.mean((0, 2, 3))) / 2
         patches, regions = _directions(own, scales, mean), regions.flatten(2)
@@ -48,13 +47,13 @@ class PresenceTest:
         looks = F.normalize(torch.einsum("cip,ipd->cid", regions**CORE_POWER, patches), dim=2)
         foreign = _directions(nothing, scales, mean)
         found = _calibrated(looks, patches, regions, foreign)
-        for _ in range(NARROWINGS):
-            likeness = torch.einsum("ipd,cd->cip", patches, F.normalize(looks.sum(1), dim=1))
-            best = likeness.where(regions >= 0.5, -1).argmax(2)
-            looks = patches[torch.arange(len(patches)), best] * (regions.amax(2, keepdim=True) > 0)
-        is_vague = found[2] < SEARCHABLE_RECALL
-        for whole, narrowed in zip(found, _calibrated(looks, patches, regions, foreign), strict=True):
-            whole[is_vague] = narrowed[is_vague]
+        if (is_vague := found[2] < SEARCHABLE_RECALL).any():
+            for _ in range(NARROWINGS):
+                likeness = torch.einsum("ipd,cd->cip", patches, F.normalize(looks.sum(1), dim=1))
+                best = likeness.where(regions >= 0.5, -1).argmax(2)
+                looks = patches[torch.arange(len(patches)), best] * (regions.amax(2, keepdim=True) > 0)
+            for whole, narrowed in zip(found, _calibrated(looks, patches, regions, foreign), strict=True):
+                whole[is_vague] = narrowed[is_vague]
         return cls(*(part.cpu().numpy() for part in (scales, mean, *found)))
 
     @property

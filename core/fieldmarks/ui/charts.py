@@ -136,7 +136,6 @@ def canvas(*layers: tuple[Image.Image, float]) -> go.Figure:
         }
         figure.add_layout_image(source=data_url(picture), opacity=opacity, **place)
     figure.update_xaxes(range=[0, 1], visible=False, constrain="domain", constraintoward="left")
-    figure.update_yaxes(
-        range=[1, 0], visible=False, scaleanchor="x", constrain="domain", constraintoward="top"
-    )
+    shape = {"scaleanchor": "x", "scaleratio": layers[0][0].height / layers[0][0].width}
+    figure.update_yaxes(range=[1, 0], visible=False, constrain="domain", constraintoward="top", **shape)
     return figure.update_layout(showlegend=False)

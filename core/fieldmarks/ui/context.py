@@ -5,9 +5,15 @@ from dataclasses import asdict
 import streamlit as st
 
 from fieldmarks.analyses.classes import summarise_classes
-from fieldmarks.analyses.map_kinds import first_recipe
 from fieldmarks.analyses.predictions import predict_sample
-from fieldmarks.analyses.selection import FIRST_SAMPLE, Selection, last_selection, own_recipe, select
+from fieldmarks.analyses.selection import (
+    FIRST_SAMPLE,
+    Selection,
+    last_selection,
+    own_recipe,
+    select,
+    usual_recipe,
+)
 from fieldmarks.concepts.clustering import FEWEST_IMAGES
 from fieldmarks.concepts.recipe import RECIPES, Grouping, Recipe, named_recipe, recipe_name
 from fieldmarks.errors import FieldmarksError
@@ -106,7 +112,7 @@ def _usual_selection(study: Study, label: str, recipe: Recipe | None = None) -> 
         is_trial = last.limit is not None and last.limit < FEWEST_IMAGES
         if not (is_trial and may_compute(study)):
             return last
-    recipe = recipe or (last.recipe if last else RECIPES[first_recipe(study).name][0])
+    recipe = recipe or (last.recipe if last else RECIPES[usual_recipe(study, label)][0])
     return select(study, label, target=None, limit=FIRST_SAMPLE, recipe=recipe, split=split)
 
 
@@ -115,7 +121,7 @@ def current_selection(study: Study, label: str) -> tuple[Selection, Grouping]:
         links.change(**selection_parameters(usual_selection(study, label)))
     counts = {name: links.number(name, int) for name in ("neurons", "components", "min_size")}
     name, rules = (
-        st.query_params.get("recipe") or own_recipe(study, label) or need(first_recipe, study).name,
+        st.query_params.get("recipe") or need(usual_recipe, study, label),
         st.query_params.get("rules"),
     )
     recipe, grouping = named_recipe(name, rules=rules, eps=links.number("eps", float), **counts)

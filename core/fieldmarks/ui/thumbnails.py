@@ -9,7 +9,7 @@ from PIL import Image
 from fieldmarks.analyses.concepts import GroupedRun
 from fieldmarks.analyses.discovery import component_pixels
 from fieldmarks.analyses.photos import picture
-from fieldmarks.drawing import THUMBNAIL, concept_colour, data_url, spotlight
+from fieldmarks.drawing import concept_colour, data_url, fitted_size, spotlight
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.study.photos import photo_state
 from fieldmarks.study.study import Study
@@ -41,7 +41,7 @@ def drawn(study: Study, file: str, how: Hashable, draw: Callable[[Image.Image], 
 
 
 def plain(study: Study, file: str) -> str:
-    return drawn(study, file, None, lambda photo: photo.resize((THUMBNAIL, THUMBNAIL)))
+    return drawn(study, file, None, lambda photo: photo.resize(fitted_size(photo)))
 
 
 def lit(

@@ -100,7 +100,7 @@ def _viewer(photo: Image.Image, regions: list[Region], notes: ClassNotes) -> Non
             np.array([region.share for region in regions]),
         )
         colours = [_colour(region.concept) for region in regions]
-        fill, lines = overlay(heats, colours, shares, round(threshold * 2.55), photo.width)
+        fill, lines = overlay(heats, colours, shares, round(threshold * 2.55), photo.size)
         figure = charts.canvas((photo, 1), (fill, opacity), *([(lines, 1)] if outline else []))
         figure.add_trace(_hover(regions, notes))
     with plot:
