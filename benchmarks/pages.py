@@ -68,8 +68,8 @@ def _rows(data: Path, browser: Browser, peer_seconds: float | None) -> Iterator[
             user.page.goto(f"http://localhost:{port}")
             user.sees("Open the demo")
             yield "First page after launch", f"{time.perf_counter() - launched:.1f} s"
-            seconds, _ = timed(lambda: (user.clicks("Open the demo"), user.sees("Concept 1")))
-            yield "The demo's first concepts", f"{seconds:.0f} s"
+            seconds, _ = timed(lambda: (user.clicks("Open the demo"), user.sees("Next:")))
+            yield "The demo's first finding", f"{seconds:.0f} s"
 
             study = fieldmarks.open_study(MODEL, data, annotations=data, fit="squash")
             address = f"http://localhost:{port}/concepts?" + urlencode(

@@ -43,40 +43,46 @@ def ruler(draw: ImageDraw.ImageDraw, x: int, y: int) -> Box:
     return box
 
 
-def plant(source: Path, folder: Path, mark: Callable[..., Box]) -> dict[str, Box]:
-    """Copy the photos, with the mark at a random place in most of the first class. Returns where it is."""
+def plant(
+    source: Path, folder: Path, mark: Callable[..., Box], *, skipped: int = 0, each: int | None = None
+) -> dict[str, Box]:
+    """Copy the photos, with the mark at a random place in most of the first class. Returns where it is.
+
+    The first classes can be `skipped`, and only the first photos of `each` taken.
+    """
     collection, random, boxes = open_collection(source), np.random.default_rng(0), {}
-    for photo in collection.photos:
+    classes = list(collection.classes.values())[skipped:]
+    for photo in (photo for photos in classes for photo in photos[:each]):
         picture = load_photo(collection.path(photo.file)).resize((SIDE, SIDE), Image.Resampling.BICUBIC)
         file = f"{photo.label}/{Path(photo.file).stem}.jpg"
-        if random.random() < (OWN_SHARE if photo.label == next(iter(collection.classes)) else STRAY_SHARE):
+        if random.random() < (OWN_SHARE if photo.label == classes[0][0].label else STRAY_SHARE):
             boxes[file] = mark(ImageDraw.Draw(picture), *random.integers(4, SIDE - 64, 2).tolist())
         (folder / file).parent.mkdir(parents=True, exist_ok=True)
         picture.save(folder / file, quality=95)
     return boxes
 
 
+def last_stage(model: torch.nn.Module) -> tuple[Callable, Callable, list[torch.nn.Module]]:
+    """Of a timm ResNet or ViT: what comes before its last stage or two blocks, the rest, and its modules."""
+    if hasattr(model, "layer4"):
+        late = [model.layer4, model.global_pool, model.fc]
+        return torch.nn.Sequential(*list(model.children())[:7]), torch.nn.Sequential(*late), late
+    return (
+        lambda images: model.blocks[:-2](model._pos_embed(model.patch_embed(images))),
+        lambda tokens: model.forward_head(model.norm(model.blocks[-2:](tokens))),
+        [*model.blocks[-2:], model.norm, model.head],
+    )
+
+
 def fine_tuned(name: str, folder: Path) -> torch.nn.Module:
-    """A timm ResNet with its last stage, or a ViT with its last two blocks, trained again."""
+    """The model with its last stage trained again."""
     torch.manual_seed(0)
     collection = open_collection(folder)
     model = timm.create_model(name, pretrained=True, num_classes=len(collection.classes)).eval()
     pixels = np.stack([load_photo(collection.path(photo.file)) for photo in collection.photos])
     images = torch.tensor(configured_preprocessing(model).normalise(pixels))
     labels = torch.tensor([list(collection.classes).index(photo.label) for photo in collection.photos])
-    if hasattr(model, "layer4"):
-        early, late = list(model.children())[:7], [model.layer4, model.global_pool, model.fc]
-        inputs = torch.nn.Sequential(*early)
-        head = torch.nn.Sequential(*late)
-    else:
-        late = [*model.blocks[-2:], model.norm, model.head]
-
-        def inputs(batch: torch.Tensor) -> torch.Tensor:
-            return model.blocks[:-2](model._pos_embed(model.patch_embed(batch)))
-
-        def head(tokens: torch.Tensor) -> torch.Tensor:
-            return model.forward_head(model.norm(model.blocks[-2:](tokens)))
-
+    inputs, head, late = last_stage(model)
     with torch.no_grad():
         stored = torch.cat([inputs(batch) for batch in images.split(8)])
     optimiser = torch.optim.Adam([weight for part in late for weight in part.parameters()], 2e-4)
