@@ -13,10 +13,12 @@ from fieldmarks.ui.views.concept_rows import concept_list
 from fieldmarks.ui.views.model_check import recipe_notice
 from fieldmarks.ui.views.report import report
 from fieldmarks.ui.views.shortcuts import shortcut_ranking
+from fieldmarks.ui.views.word_search import expected_marks
 
 VIEWS = {
     "concepts": ("Concepts", concept_list),
     "shortcuts": ("Is it cheating?", shortcut_ranking),
+    "expected": ("Expected marks", expected_marks),
     "map": ("Grouping", component_map),
     "photos": ("Photos", class_photos),
     "report": ("Report", report),

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import fieldmarks
+from fieldmarks.models.helpers import ENCODER, OBJECT_FINDER
 from support.small import open_small, write_small
 from support.swatches import write_swatches
 
@@ -16,6 +17,26 @@ def use_folders(patch: pytest.MonkeyPatch, root: Path) -> None:
         patch.delenv(name)
     patch.setenv("FIELDMARKS_HOME", str(root / "home"))
     patch.setenv("FIELDMARKS_CACHE", str(root / "cache"))
+    for helper in (ENCODER, OBJECT_FINDER):  # so that no test depends on what has been downloaded
+        patch.setenv(helper.variable, "off")
+
+
+def _with_helper(helper, monkeypatch) -> None:
+    monkeypatch.delenv(helper.variable)
+    try:
+        helper.fetched()
+    except fieldmarks.NoHelperError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture
+def encoder(own_folders, monkeypatch) -> None:
+    _with_helper(ENCODER, monkeypatch)
+
+
+@pytest.fixture
+def object_finder(own_folders, monkeypatch) -> None:
+    _with_helper(OBJECT_FINDER, monkeypatch)
 
 
 @pytest.fixture(autouse=True)
@@ -71,6 +92,7 @@ def explored_demo(tmp_path_factory) -> Path:
         study = fieldmarks.open_demo()
         study.classes()
         study.check()
+        study.audit()
         study.discover("Speckled Dunlet", limit=30).report(root / "report.html")
         study.discover("Bluebib Pipkin", limit=30).contrast(study.discover("Plain Pipkin", limit=30))
     return root

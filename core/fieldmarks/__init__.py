@@ -9,8 +9,11 @@ if TYPE_CHECKING:
 __all__ = [  # noqa: F405
     "BasisSettings",
     "ClassConcepts",
+    "Comparison",
     "ConceptBases",
     "FieldmarksError",
+    "ModelAudit",
+    "NoHelperError",
     "OpenStudy",
     "UnsupportedModelError",
     "check_model",

@@ -34,10 +34,17 @@ def estimate(table: np.ndarray) -> Estimate:
     return Estimate(float(means[0]), float(low), float(high))
 
 
+def share_estimate(count: float, trials: int) -> Estimate:
+    """With Wilson's interval, which unlike the bootstrap's holds near 0 and 1."""
+    share, width = count / max(1, trials), 1.96**2 / max(1, trials)
+    reach = math.sqrt(width * share * (1 - share) + width**2 / 4)
+    return Estimate(
+        share, *(max(0.0, min(1.0, (share + width / 2 + side) / (1 + width))) for side in (-reach, reach))
+    )
+
+
 def least_share(share: float, count: int) -> float:
-    """The lower end of Wilson's 95% interval for a share of `count` trials."""
-    width = 1.96**2 / max(1, count)
-    return float((share + width / 2 - np.sqrt(width * share * (1 - share) + width**2 / 4)) / (1 + width))
+    return share_estimate(share * count, count).low
 
 
 def sign_test(wins: int, trials: int) -> float:

@@ -6,7 +6,7 @@ import fieldmarks
 from fieldmarks.analyses.classes import confusion
 from fieldmarks.analyses.comparing import Change
 from fieldmarks.analyses.features import masks
-from fieldmarks.demo import LOOK_ALIKE_MARK, LOOK_ALIKES, SHORTCUT_SPECIES, SPECIES
+from fieldmarks.demo import LOOK_ALIKE_MARK, LOOK_ALIKES, MISFILED, SHORTCUT_SPECIES, SPECIES
 from fieldmarks.demo.pictures import draw_picture
 from fieldmarks.study import outlines
 from support.small import FIRST, open_small
@@ -40,6 +40,7 @@ def test_the_shortcut_ranks_first_and_is_sized(demo):
     stamped = {file for file in found.files if "watermark" in masks(demo.study, source, file).features}
     assert set(removal.by_file) == stamped
     affected, files = {row["file"] for row in found.affected(first.concept)}, demo.study.catalogue.labels
+    files = [file for file in files if file not in MISFILED]  # which have no annotations
     everywhere = {file for file in files if "watermark" in masks(demo.study, source, file).features}
     assert stamped <= affected <= everywhere and len(affected) >= 0.9 * len(everywhere)
 
@@ -78,7 +79,7 @@ def test_a_misclassified_photo_lacks_the_shortcut(demo):
     found, summaries = demo.discover(SHORTCUT_SPECIES, limit=30), demo.classes()
     labels, counts = confusion(summaries)
     wrong = summaries[SHORTCUT_SPECIES].misclassified
-    assert counts.sum() - counts.trace() == len(wrong) > 0 and labels == list(MARKS)
+    assert counts.sum() - counts.trace() - len(MISFILED) == len(wrong) > 0 and labels == list(MARKS)
     assert all(names(found).index("watermark") in found.explain(file).missing for file in wrong)
 
 

@@ -111,10 +111,13 @@ def test_an_export_shows_all_its_results(released, answers, sent_on):
         study = fieldmarks.import_study(released / "again.fieldmarks")
     first, second = (study.discover(label, **QUICK) for label in (FIRST, SECOND))
     bases, detector = study.learn_bases(settings=BRIEF), answers["detector"]
+    described = first.as_dict()
+    for concept in described["concepts"]:  # fields that came later
+        assert (concept.pop("suggestions"), concept.pop("suggested_name")) == ([], None)
     found = {
         "accuracy": {label: summary.accuracy for label, summary in study.classes().items()},
         "verdict": study.check().verdict,
-        "concepts": {key: first.as_dict()[key] for key in answers["concepts"]},
+        "concepts": {key: described[key] for key in answers["concepts"]},
         "components": int(first.components(first.files[0]).sum()),
         "removal": first.removal(0).sentence,
         "contrast": [(entry.side, entry.concept) for entry in first.contrast(second).concepts],

@@ -7,11 +7,16 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from urllib.parse import urlencode
 
 BROWSER_FLAGS = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync"
 )
+
+
+def address(port, page, study, **parameters):
+    return f"http://localhost:{port}/{page}?{urlencode({'study': study.study.id, **parameters})}"
 
 
 def free_port() -> int:

@@ -3,7 +3,6 @@
 import json
 import shutil
 import sys
-from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
@@ -11,20 +10,18 @@ import fieldmarks
 from fieldmarks import demo as demo_files
 from fieldmarks.paths import app_script
 from fieldmarks.tasks import queue
-from support.servers import dashboard, until
+from support.servers import address, dashboard, until
 from support.small import FIRST, NAMES, QUICK, write_small
 
 NAME = "<script>alert(1)</script> **b** :smile: [x](y)"
-
-
-def address(port, page, study, **parameters):
-    return f"http://localhost:{port}/{page}?{urlencode({'study': study.study.id, **parameters})}"
 
 
 def test_the_main_path_on_a_fresh_machine(visit):
     with dashboard(command=[sys.executable, "-m", "streamlit", "run", str(app_script())]) as (port, _):
         user = visit(f"http://localhost:{port}")
         user.clicks("Open the demo")
+        user.sees("near-copy under another label")  # while the audit still runs
+        user.page.get_by_role("link", name="Bluebib Pipkin").last.click()
         user.sees("Find the concepts of Bluebib Pipkin")
         user.page.reload()
         user.sees("Concept 1")
@@ -52,14 +49,14 @@ def test_the_questions_the_scores_and_the_basis(demo, visit):
     with dashboard() as (port, _):
         dunlet = {"class": "Speckled Dunlet"}
         user = visit(address(port, "concepts", demo, view="shortcuts", **dunlet))
-        user.sees("may be a shortcut")
+        user.sees("is a shortcut")
         user.settles()  # the rows appear in no fixed order
         user.clicks("Name it")
         user.types("Name", NAME)
         user.clicks("Save")
-        user.sees(f"{NAME} may be a shortcut")
+        user.sees(f"{NAME} is a shortcut")
         user.page.get_by_role("link", name="Details").first.click()
-        search = user.page.get_by_text("Search all 240 photos")
+        search = user.page.get_by_text("Search all 243 photos")
         expect(search.or_(user.page.get_by_text("Affected photos (CSV)"))).to_be_visible()
         if search.count():  # another test may have stored the search
             search.click()
@@ -83,6 +80,8 @@ def test_the_questions_the_scores_and_the_basis(demo, visit):
         user.clicks_point(4)
         user.sees("top difference")
         user.clicks("Two models")
+        user.sees("Fixed: the model no longer depends")
+        user.clicks("A class's concepts")
         user.sees("of the relevance before, none after")
         user.clicks("Swap before and after")
         user.sees("Before: Demo birds, retrained")
@@ -131,6 +130,8 @@ def test_a_study_from_the_form_that_moves_and_travels(photos, visit, tmp_path):
         user.sees("There is nothing at")
         user.types("Folder of photos", f' "{photos}" ')
         user.clicks("Open the study")
+        user.sees("It looked at 16 photos")
+        user.clicks("Classes")
         user.sees("the output that the model predicts most")
         user.settles()
         user.tiles.first.click()
@@ -161,6 +162,7 @@ def test_a_study_from_the_form_that_moves_and_travels(photos, visit, tmp_path):
         user.clicks("Studies")
         user.clicks("Open a study that someone exported")
         user.page.locator("input[type=file]").last.set_input_files(exported)
+        user.clicks("All 2 classes")
         user.sees("Choose a class")
         user.tiles.first.click()
         user.sees("Concept 1")
@@ -199,7 +201,7 @@ def test_a_read_only_server_starts_nothing(small, visit, photos):
         for page in ("Is it cheating?", "Model check"):
             user.clicks(page)
             user.sees("read-only")
-        for page in ("Classes", "Concepts", "Scores", "Basis", "Jobs", "Studies"):
+        for page in ("Audit", "Repair", "Classes", "Concepts", "Scores", "Basis", "Jobs", "Studies"):
             user.clicks(page)
             user.settles()
             assert not {"Name it", "Manage", "Free space", "Open the demo"} & set(

@@ -64,7 +64,8 @@ def source_of(recipe: Recipe) -> ModuleType:
 def discover(study: Study, selection: Selection) -> Run:
     """The components of each photo. The class opens with this selection from now on."""
     run = component_run(study, selection)
-    if study.session.computes and not selection.only and last_selection(study, selection.label) != selection:
+    is_seen = study.session.computes and study.session.is_exploring and not selection.only
+    if is_seen and last_selection(study, selection.label) != selection:
         last_selection.put(selection, study, selection.label)
     return run
 

@@ -12,6 +12,7 @@ from fieldmarks.concepts.recipe import recipe_name
 from fieldmarks.errors import EditConflictError, FieldmarksError
 from fieldmarks.study.notes import MAX_NAME, MAX_TEXT, VERDICTS, Note, Verdict, change_notes, saved_notes
 from fieldmarks.study.study import Study
+from fieldmarks.words.naming import Suggestion
 
 ANCHORS, ANCHOR_SIDE = 16, 14
 SAME_CONCEPT = 0.5
@@ -23,8 +24,18 @@ class ClassNotes:
     unmatched: list[Note]
 
     def name(self, concept: int) -> str:
-        note = self.by_concept.get(concept)
-        return note.name if note and note.name else f"Concept {concept + 1}"
+        return self.by_concept[concept].name if self.is_named(concept) else f"Concept {concept + 1}"
+
+    def is_named(self, concept: int) -> bool:
+        return concept in self.by_concept and bool(self.by_concept[concept].name)
+
+    def suggestion(self, concept: int, suggestions: list[Suggestion] | None) -> Suggestion:
+        """Empty for a concept that the user has named."""
+        return Suggestion([], False) if self.is_named(concept) or not suggestions else suggestions[concept]
+
+    def title(self, concept: int, suggestions: list[Suggestion] | None) -> str:
+        """Its name, or a sure suggestion as a question."""
+        return f"{name}?" if (name := self.suggestion(concept, suggestions).name) else self.name(concept)
 
     def verdict(self, concept: int) -> Verdict | None:
         return note.verdict if (note := self.by_concept.get(concept)) else None

@@ -79,6 +79,13 @@ def predict(study: Study, files: list[str]) -> dict[str, Prediction]:
     return {file: known[file] for file in files if file in known}
 
 
+def keep_predictions(study: Study, made: dict[str, Prediction]) -> None:
+    """Those of the sample, from a pass that was made for something else."""
+    known = predictions_so_far(study)
+    if new := {file: made[file] for file in sampled_files(study) if file in made and file not in known}:
+        saved_predictions.put(Predictions(known | new), study)
+
+
 @analysis(maker="nobody", reads=lambda study: study.record.images)
 def saved_predictions(study: Study) -> Predictions:
     return Predictions({})

@@ -61,8 +61,6 @@ class Whereabouts:
 
 @analysis("Learn to recognise the concepts of {selection.label}", QUICK)
 def presence_test(study: Study, selection: Selection, grouping: Grouping) -> PresenceTest:
-    from fieldmarks.concepts.grids import resized
-
     study.session.report(Progress("Learning what the concepts look like", 0, 1))
     result = grouped_run(study, selection, grouping)
     sketches = [result.sketches(concept) for concept in range(len(result.found.concepts))]
@@ -71,8 +69,15 @@ def presence_test(study: Study, selection: Selection, grouping: Grouping) -> Pre
         files += [file for file in found if file not in files][
             : max(0, FEWEST_EXAMPLES - len(found.keys() & files))
         ]
-    own = _activations(study, [model_pixels(study, file) for file in files])
-    nothing = _activations(
+    return fitted_test(study, files, sketches)
+
+
+def fitted_test(study: Study, files: list[str], sketches: list[dict[str, np.ndarray]]) -> PresenceTest:
+    """For each concept, `sketches` say where it lies in those of the files that have it."""
+    from fieldmarks.concepts.grids import resized
+
+    own = activations_of(study, [model_pixels(study, file) for file in files])
+    nothing = activations_of(
         study, map(study.record.preprocessing.render, pictures_of_nothing(PICTURES_OF_NOTHING))
     )
     blank = np.zeros_like(next(iter(sketches[0].values())))
@@ -88,7 +93,7 @@ def margins(study: Study, selection: Selection, grouping: Grouping, files: Photo
     test = presence_test(study, selection, grouping)
     if not (pixels := readable_pixels(study, files)):
         return Margins({})
-    found = test.margins(_activations(study, pixels.values()))
+    found = test.margins(activations_of(study, pixels.values()))
     return Margins(dict(zip(pixels, found.half().cpu().numpy(), strict=True)))
 
 
@@ -142,7 +147,7 @@ def heat_of(margin: np.ndarray) -> np.ndarray:
     return np.clip(REGION_THRESHOLD + (255 - REGION_THRESHOLD) * above / above.max(), 0, 255).astype(np.uint8)
 
 
-def _activations(study: Study, pixels: Iterable[np.ndarray]) -> "Tensor":
+def activations_of(study: Study, pixels: Iterable[np.ndarray]) -> "Tensor":
     from fieldmarks.concepts.one_pass import neuron_activations
 
     return neuron_activations(classifier_of(study), study.model_input(np.stack(list(pixels))))

@@ -1,4 +1,4 @@
-"""Is a concept a shortcut? The evidence for it: whether it matters, where it lies, where else it turns up."""
+"""The evidence on each concept: whether it matters, where it lies, where else it turns up."""
 
 from dataclasses import dataclass
 
@@ -12,17 +12,15 @@ from fieldmarks.analyses.predictions import predict_sample
 from fieldmarks.analyses.presence import Presence, search_classes, sighted_photos, whereabouts, without_label
 from fieldmarks.analyses.removal import Removal, removals
 from fieldmarks.analyses.selection import Selection
+from fieldmarks.audit.findings import Finding
 from fieldmarks.concepts.places import border_share, fixed_share
 from fieldmarks.concepts.recipe import Grouping
-from fieldmarks.statistics import least_share
 from fieldmarks.study.annotations import AnnotationSourceOrNone
 from fieldmarks.study.photos import photos_state
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.analysis import analysis
 
 SEARCHED_PHOTOS, SEARCHED_PER_CLASS, SEARCHED_CLASSES = 200, 20, 50
-# A concept's place counts against it when these shares are surely passed.
-OUTSIDE, FIXED, ON_BORDER = 0.5, 0.55, 0.75
 
 
 @dataclass(frozen=True)
@@ -33,33 +31,21 @@ class Evidence:
     fixed: float
     border: float
     elsewhere: dict[str, Presence]
+    finding: Finding | None = None  # of the audit, if the concept is its mark or in its surroundings
 
     @property
     def signs(self) -> list[str]:
-        """What is odd about its place."""
-        checks = {
-            "outside the object": (self.outside or 0, OUTSIDE),
-            "at a fixed place": (self.fixed, FIXED),
-            "on the border": (self.border, ON_BORDER),
-        }
-        return [
-            sign for sign, (share, bar) in checks.items() if least_share(share, self.removal.photos) >= bar
-        ]
-
-    @property
-    def place(self) -> str:
-        """The signs as a phrase."""
-        return " and ".join(filter(None, (", ".join(self.signs[:-1]), *self.signs[-1:])))
+        """The reasons to think it foreign to the class."""
+        return self.finding.reasons if self.finding else []
 
     @property
     def flagged(self) -> bool:
-        return self.removal.matters and bool(self.signs)
+        return self.finding is not None and self.finding.level == "problem"
 
     @property
     def rank(self) -> tuple[bool, bool, float]:
         """The likeliest shortcut has the lowest."""
-        oddness = max(self.outside or 0, self.fixed, self.border)
-        return not self.flagged, not self.removal.matters, -max(0.0, self.removal.effect.mean) * oddness**2
+        return not self.flagged, self.finding is None, -self.removal.effect.mean
 
 
 @dataclass(frozen=True)

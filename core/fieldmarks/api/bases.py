@@ -1,9 +1,11 @@
 """A layer's concept bases, and the questions that can be asked of them."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from fieldmarks.analyses.bases import exploring
 from fieldmarks.analyses.bases.labelling import Labelling, label_bases
+from fieldmarks.analyses.words.names import name_detectors
 from fieldmarks.api.concepts import ClassConcepts
 from fieldmarks.api.current import current
 from fieldmarks.basis.settings import Kind
@@ -12,6 +14,7 @@ from fieldmarks.storage.files import write_atomically
 from fieldmarks.study.annotations import require_annotations
 from fieldmarks.study.bases import Bases, BasisId, export_basis, find_bases, name_detector
 from fieldmarks.study.study import Study
+from fieldmarks.words.naming import Suggestion
 
 
 class ConceptBases:
@@ -56,6 +59,10 @@ class ConceptBases:
             self.study, self._id(kind), result.run.selection, result.grouping
         )
         return [overlap.strongest(5, row) for row in range(len(concepts.concepts))]
+
+    @current
+    def suggest_names(self, detectors: Iterable[int], kind: Kind | None = None) -> dict[int, Suggestion]:
+        return name_detectors(self.study, self._id(kind), [int(detector) for detector in detectors])
 
     def names(self, kind: Kind | None = None) -> dict[int, str]:
         return (find_bases(self.study, self.bases.id) or self.bases).names.get(self._id(kind).kind, {})

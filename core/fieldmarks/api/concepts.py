@@ -1,5 +1,6 @@
 """A class's concepts, and the questions that can be asked of them."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,11 @@ from fieldmarks.analyses.photo_match import PhotoMatch, match_photo, present_con
 from fieldmarks.analyses.removal import Removal, removals
 from fieldmarks.analyses.selection import Selection
 from fieldmarks.analyses.shortcuts import Evidence, Shortcuts, affected_rows, shortcuts
+from fieldmarks.analyses.suspects import suspects
+from fieldmarks.analyses.words.names import concept_words
+from fieldmarks.analyses.words.searching import FieldMarks, field_marks
 from fieldmarks.api.current import current
+from fieldmarks.audit.findings import Finding
 from fieldmarks.concepts.clustering import Concept
 from fieldmarks.concepts.recipe import grouping_for
 from fieldmarks.errors import FieldmarksError
@@ -25,7 +30,9 @@ from fieldmarks.storage.files import write_atomically
 from fieldmarks.study.annotations import require_annotations
 from fieldmarks.study.notes import Verdict
 from fieldmarks.study.photos import add_photo
-from fieldmarks.study.study import Study
+from fieldmarks.study.study import NOT_EXPORTED, Study
+from fieldmarks.study.words import expect_marks, phrases_in
+from fieldmarks.words.naming import Suggestion
 
 
 class ClassConcepts:
@@ -98,9 +105,18 @@ class ClassConcepts:
         """Scores by the number of `components`, and by the number of `neurons`."""
         return scoring.sweep(self.study, self._selection, require_annotations(self.study)).scores
 
+    @current
     def shortcuts(self) -> list[Evidence]:
-        """Every concept with the evidence for its being a shortcut, the likeliest first."""
-        return self._evidence().ranking
+        """Every concept with its evidence and its finding in the audit, the likeliest shortcut first."""
+        found = suspects(self.study, self.unchanged())
+        return (found.ranked(self._evidence()) if found else self._evidence()).ranking
+
+    @current
+    def findings(self) -> list[Finding]:
+        """The audit's findings on this class, also those that are no concept, such as a colour cast."""
+        if (found := suspects(self.study, self.unchanged())) is None:
+            raise FieldmarksError(NOT_EXPORTED)
+        return found.findings
 
     @current
     def removal(self, concept: Concept | int) -> Removal:
@@ -149,6 +165,19 @@ class ClassConcepts:
         file, own = self._file(photo), self.explain(photo)
         rival = rival_selection(self.study, self._selection, file, own.components.summary.predictions[0][0])
         return own, match_photo(self.study, grouped_run(self.study, rival, grouping_for(rival.recipe)), file)
+
+    @current
+    def suggest_names(self) -> list[Suggestion]:
+        """For each concept. The encoder is fetched on first use; without it, this raises `NoHelperError`."""
+        return concept_words(self.study, self._selection, self.result.grouping).suggestions
+
+    @current
+    def expect(self, marks: str | Sequence[str]) -> FieldMarks:
+        """Which of these field marks the model uses, and what it uses instead. The study keeps the list."""
+        if not (phrases := phrases_in(marks)):
+            raise FieldmarksError("Give at least one field mark, such as “white wing bar”.")
+        expect_marks(self.study, self._selection.label, phrases)
+        return field_marks(self.study, self._selection, self.result.grouping, phrases)
 
     def notes(self) -> ClassNotes:
         return notes.class_notes(self.study, self.result)

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
+from fieldmarks.analyses.audit.review import full_review
 from fieldmarks.analyses.bases.importing import import_basis
 from fieldmarks.analyses.bases.streams import basis_layers
 from fieldmarks.analyses.bases.training import learn_bases, search_bases
@@ -14,10 +15,16 @@ from fieldmarks.analyses.classes import ClassSummary, summarise_classes
 from fieldmarks.analyses.concepts import grouped_run
 from fieldmarks.analyses.map_kinds import first_recipe
 from fieldmarks.analyses.predictions import predict_sample
+from fieldmarks.analyses.repair.corrected import write_corrected
+from fieldmarks.analyses.repair.repairing import WrongLabels, default_findings, repair_model
 from fieldmarks.analyses.selection import select, usual_recipe
+from fieldmarks.analyses.words.searching import Hit, search_concepts
+from fieldmarks.api.audits import ModelAudit
 from fieldmarks.api.bases import ConceptBases
 from fieldmarks.api.concepts import ClassConcepts
 from fieldmarks.api.current import current
+from fieldmarks.api.repairs import Comparison
+from fieldmarks.audit.findings import Finding
 from fieldmarks.basis.settings import BasisSettings
 from fieldmarks.class_names import class_names_in, read_class_names
 from fieldmarks.concepts.recipe import named_recipe
@@ -31,6 +38,7 @@ from fieldmarks.study.annotations import choose_annotations
 from fieldmarks.study.bases import BasisPlan
 from fieldmarks.study.locations import absolute
 from fieldmarks.study.study import Study
+from fieldmarks.study.words import change_vocabulary, phrases_in
 from fieldmarks.tasks.session import Progress, Session
 from fieldmarks.tasks.task import settled
 
@@ -74,6 +82,31 @@ class OpenStudy:
         return check_study(self.study, named_recipe(recipe or first_recipe(self.study).name, rules=rules)[0])
 
     @current
+    def audit(self) -> ModelAudit:
+        """What is wrong with the model and its photos, in all classes."""
+        return ModelAudit(self.study, full_review(self.study))
+
+    @current
+    def repair(
+        self, findings: Sequence[Finding | str], *, wrong_labels: WrongLabels = "correct"
+    ) -> Comparison:
+        """Train these findings' cues out of a copy of the model, and compare the two."""
+        if wrong_labels not in get_args(WrongLabels):
+            raise FieldmarksError(f"wrong_labels must be 'correct' or 'drop', not {wrong_labels!r}.")
+        return Comparison(self.study, repair_model(self.study, _ids(findings), wrong_labels))
+
+    @current
+    def compare(self, later: "OpenStudy") -> Comparison:
+        """Try each finding's cue on this model and on a later one, such as your own retraining."""
+        return Comparison(self.study, later.study)
+
+    @current
+    def export_corrected(self, folder: str | Path, findings: Sequence[Finding | str] | None = None) -> None:
+        """For your own retraining: a table, masks and counter-examples. By default, for all problems."""
+        ids = default_findings(full_review(self.study)) if findings is None else _ids(findings)
+        write_corrected(self.study, ids, Path(folder))
+
+    @current
     def discover(
         self,
         label: str,
@@ -102,6 +135,17 @@ class OpenStudy:
         )
         selection = select(self.study, label, target=target, limit=limit, recipe=settings, split=split)
         return ClassConcepts(self.study, grouped_run(self.study, selection, grouping))
+
+    @current
+    def search(self, text: str) -> list[Hit]:
+        """The concepts of the explored classes that the text describes, the most relied on first."""
+        if not (wanted := phrases_in([text])):
+            raise FieldmarksError("Give a word to search for, such as “watermark”.")
+        return search_concepts(self.study, wanted[0], not self.study.is_exported)
+
+    def add_words(self, words: str | Sequence[str]) -> None:
+        """To the vocabulary from which this study's names are suggested."""
+        change_vocabulary(self.study, added=phrases_in(words))
 
     @current
     def learn_bases(
@@ -214,6 +258,11 @@ def check_model(
         )
     except UnsupportedModelError as error:
         return ModelCheck([refusal(error)])
+
+
+def _ids(findings: Sequence[Finding | str] | Finding | str) -> list[str]:
+    several = [findings] if isinstance(findings, Finding | str) else findings
+    return [one if isinstance(one, str) else one.id for one in several]
 
 
 def _session(device: str, progress: Reporter | None) -> Session:

@@ -7,6 +7,7 @@ from typing import Any
 
 from fieldmarks.basis.settings import PRESETS
 from fieldmarks.concepts.recipe import RECIPES, RULE_SETS
+from fieldmarks.models.helpers import ENCODER
 
 _SPLIT = "only the photos of train, val or test"
 
@@ -27,6 +28,37 @@ def parse(argv: Sequence[str]) -> Namespace:
 
     _server(command("app", "open the dashboard"))
 
+    audit = _study(command("audit", "say what is wrong with the model and its photos"))
+    audit.add_argument("--out", metavar="FILE.html", help="write the report")
+    audit.add_argument("--photos", metavar="DIR", help="write each finding's photos as CSV and COCO")
+    audit.add_argument("--strict", action="store_true", help="end with status 1 if there is a problem")
+    for choice in ("confirm", "dismiss"):
+        audit.add_argument(
+            f"--{choice}", action="append", default=[], metavar="ID", help="a finding; the study keeps this"
+        )
+
+    repair = _study(command("repair", "train the cues of findings out of a copy of the model"))
+    repair.add_argument(
+        "--finding",
+        dest="findings",
+        action="append",
+        metavar="ID",
+        help="repeat it for several (default: all problems)",
+    )
+    repair.add_argument(
+        "--out", metavar="FILE", help="the new checkpoint, or a folder for a Hugging Face model"
+    )
+    repair.add_argument(
+        "--wrong-labels", choices=("correct", "drop"), default="correct", help="those that you have confirmed"
+    )
+    repair.add_argument("--data", metavar="DIR", help="write the corrected data set, to train on yourself")
+    compare = _study(command("compare", "try the findings' cues on a model that you have retrained"))
+    compare.add_argument("--later", metavar="FILE", required=True, help="its checkpoint")
+    for added in (repair, compare):
+        added.add_argument(
+            "--report", metavar="FILE.html", help="audit the new model too, and write a report"
+        )
+
     classes = _study(command("classes", "list the classes with their accuracy by split"))
     classes.add_argument("--split", help=_SPLIT)
 
@@ -36,6 +68,10 @@ def parse(argv: Sequence[str]) -> Namespace:
         metavar="DIR",
         help="write maps.npy and concepts.json, in a subfolder for each of several classes",
     )
+    discover.add_argument(
+        "--suggest-names", action="store_true", help=f"by an image-text encoder, a download of {ENCODER.size}"
+    )
+    discover.add_argument("--words", metavar="LIST", help="your own words to suggest; the study keeps them")
     discover.add_argument(
         "--workers", type=int, metavar="N", help="local processes (default: one for each GPU)"
     )

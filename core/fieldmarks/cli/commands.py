@@ -2,8 +2,8 @@
 
 import re
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,9 @@ from fieldmarks.analyses.features import coverage
 from fieldmarks.analyses.scoring import MethodScore, score_rows
 from fieldmarks.annotations import summarise
 from fieldmarks.basis.settings import PRESETS
-from fieldmarks.cli.progress import BARS, say
+from fieldmarks.cli.auditing import audit, compare, repair
+from fieldmarks.cli.common import Outcome, model_options, opened_study, table
+from fieldmarks.cli.progress import say
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.models.outputs import find_class
 from fieldmarks.storage.files import digest, write_atomically
@@ -24,20 +26,11 @@ from fieldmarks.study.locations import absolute
 from fieldmarks.tables import write_csv
 from fieldmarks.tasks.store import Store
 
-_PREPROCESSING = ("fit", "size", "crop_fraction", "mean", "std", "interpolation", "value_range")
-_MODEL = ("weights", "class_names", "output", "multi_label", *_PREPROCESSING)
 _DISCOVERY = ("target", "limit", "split", "recipe", "rules", "neurons", "components", "eps", "min_size")
 
 
-@dataclass(frozen=True)
-class Outcome:
-    data: Any  # for --json
-    text: str
-    status: int = 0
-
-
 def discover(arguments: Namespace) -> Outcome:
-    study = _study(arguments)
+    study = opened_study(arguments)
     labels = (
         list(study.classes(split=arguments.split) if arguments.split else study.labels)
         if arguments.all
@@ -48,7 +41,9 @@ def discover(arguments: Namespace) -> Outcome:
         raise FieldmarksError(
             "--target goes with one class. With several, each is explained for its own output."
         )
-    results, texts, failed = {}, [], False
+    results, texts, failed, suggests = {}, [], False, arguments.suggest_names
+    if arguments.words:
+        study.add_words(arguments.words)
     with api.workers(arguments.workers, dask=arguments.dask):
         for label, folder in zip(labels, _folder_names(labels), strict=True):
             try:
@@ -59,6 +54,12 @@ def discover(arguments: Namespace) -> Outcome:
                 failed = True
                 say(str(error))
                 continue
+            try:
+                if suggests:
+                    found.suggest_names()
+            except api.NoHelperError as error:  # the concepts are still worth having
+                suggests = False
+                say(f"No names are suggested. {error}")
             if arguments.out:
                 found.export(Path(arguments.out, folder if many else ""))
             results[label] = found.as_dict()
@@ -67,7 +68,7 @@ def discover(arguments: Namespace) -> Outcome:
 
 
 def classes(arguments: Namespace) -> Outcome:
-    study = _study(arguments)
+    study = opened_study(arguments)
     summaries, names = study.classes(split=arguments.split).values(), study.study.record.outputs.names
     data = {
         one.label: {
@@ -89,15 +90,15 @@ def classes(arguments: Namespace) -> Outcome:
         )
         for one in summaries
     ]
-    return Outcome(data, _table([("class", "photos", "output", "accuracy"), *rows]))
+    return Outcome(data, table([("class", "photos", "output", "accuracy"), *rows]))
 
 
 def check(arguments: Namespace) -> Outcome:
     recipe = {"recipe": arguments.recipe, "rules": arguments.rules}
     if arguments.demo:
-        result = _study(arguments).check(**recipe)
+        result = opened_study(arguments).check(**recipe)
     else:
-        result = api.check_model(arguments.model, arguments.images, **_model_options(arguments), **recipe)
+        result = api.check_model(arguments.model, arguments.images, **model_options(arguments), **recipe)
     data = {
         "verdict": result.verdict,
         "summary": result.headline,
@@ -105,7 +106,7 @@ def check(arguments: Namespace) -> Outcome:
     }
     return Outcome(
         data,
-        f"{result.headline}\n" + _table((found.status, found.name, found.text) for found in result.checks),
+        f"{result.headline}\n" + table((found.status, found.name, found.text) for found in result.checks),
     )
 
 
@@ -116,12 +117,12 @@ def annotations(arguments: Namespace) -> Outcome:
         *((name, *counts.values()) for name, counts in data["features"].items()),
     ]
     return Outcome(
-        data, "\n".join([f"{data['format']}, {data['images']} images", _table(rows), *data["skipped"]])
+        data, "\n".join([f"{data['format']}, {data['images']} images", table(rows), *data["skipped"]])
     )
 
 
 def score(arguments: Namespace) -> Outcome:
-    study = _study(arguments)
+    study = opened_study(arguments)
     matching = coverage(study.study, require_annotations(study.study))
     if matching.ambiguous or matching.missing:
         say(
@@ -158,21 +159,21 @@ def score(arguments: Namespace) -> Outcome:
         (name, f"{one.iou:.3f}", f"{one.chance:.3f}", one.images) for name, one in own.features.items()
     )
     tables = [
-        _table([("feature", "IoU (95% interval)", "chance", "photos"), *features]),
-        _table(
+        table([("feature", "IoU (95% interval)", "chance", "photos"), *features]),
+        table(
             [
                 ("concept", "sits on"),
                 *((n + 1, matrix.suggested_name(n) or "–") for n in range(len(matrix.iou))),
             ]
         ),
-        _table(
+        table(
             [
                 ("method", "maps", "IoU"),
                 *((name, one.maps, f"{one.score.iou:.3f}") for name, one in methods.items()),
             ]
         ),
         *(
-            _table([(name, "IoU"), *((n, f"{one.iou:.3f}") for n, one in scores.items())])
+            table([(name, "IoU"), *((n, f"{one.iou:.3f}") for n, one in scores.items())])
             for name, scores in sweeps.items()
         ),
     ]
@@ -185,7 +186,7 @@ def basis(arguments: Namespace) -> Outcome:
     settings = replace(
         PRESETS[arguments.preset], **{name: value for name, value in changes.items() if value is not None}
     )
-    study = _study(arguments)
+    study = opened_study(arguments)
     if arguments.load:
         learned = study.import_basis(arguments.load)
     else:
@@ -214,16 +215,16 @@ def basis(arguments: Namespace) -> Outcome:
     for kind, found in usage.items():
         figures = (f"{one.s1:.2f}", f"{one.s2:.2f}", f"{one.s3:.4f}") if (one := scores.get(kind)) else ()
         rows.append((kind, len(found.dead), f"{found.explained:.0%}", *figures))
-    return Outcome(data, f"{bases.detectors} detectors in {bases.layer}\n{_table(rows)}")
+    return Outcome(data, f"{bases.detectors} detectors in {bases.layer}\n{table(rows)}")
 
 
 def report(arguments: Namespace) -> Outcome:
-    _concepts(_study(arguments), arguments.label, arguments).report(arguments.out)
+    _concepts(opened_study(arguments), arguments.label, arguments).report(arguments.out)
     return Outcome({"file": arguments.out}, f"Wrote {arguments.out}")
 
 
 def export(arguments: Namespace) -> Outcome:
-    study = _study(arguments)
+    study = opened_study(arguments)
     study.classes()
     study.check()
     study.export(arguments.out)
@@ -251,36 +252,28 @@ def cache(arguments: Namespace) -> Outcome:
         "kinds": usage.bytes_by_kind,
     }
     lines = [f"{store.folder}: {usage.total / 1e6:,.1f} MB of {usage.limit / 1e9:g} GB"]
-    lines += [_table((kind, f"{size / 1e6:,.1f} MB") for kind, size in sorted(usage.bytes_by_kind.items()))]
+    lines += [table((kind, f"{size / 1e6:,.1f} MB") for kind, size in sorted(usage.bytes_by_kind.items()))]
     return Outcome(data, "\n".join([*lines, f"Freed {freed / 1e6:,.1f} MB." if freed else ""]).strip())
 
 
 COMMANDS: dict[str, Callable[[Namespace], Outcome]] = {
     command.__name__.rstrip("_"): command
-    for command in (classes, discover, check, annotations, score, basis, report, export, import_, cache)
+    for command in (
+        audit,
+        repair,
+        compare,
+        classes,
+        discover,
+        check,
+        annotations,
+        score,
+        basis,
+        report,
+        export,
+        import_,
+        cache,
+    )
 }
-
-
-def _model_options(arguments: Namespace) -> dict[str, Any]:
-    return {"progress": BARS, **{name: getattr(arguments, name) for name in ("device", *_MODEL)}}
-
-
-def _study(arguments: Namespace) -> api.OpenStudy:
-    if arguments.demo:
-        for name in ("model", "images", *_MODEL):
-            if getattr(arguments, name) is not None:
-                raise FieldmarksError(
-                    "--demo brings its own model and photos, so "
-                    f"--{name.replace('_', '-')} doesn't go with it."
-                )
-        study = api.open_demo(retrained=arguments.demo == "retrained", device=arguments.device, progress=BARS)
-    elif arguments.images is None:
-        raise FieldmarksError("Give --model and --images, or --demo.")
-    else:
-        study = api.open_study(arguments.model, arguments.images, **_model_options(arguments))
-    if arguments.annotations:
-        study.annotate(arguments.annotations)
-    return study
 
 
 def _concepts(study: api.OpenStudy, label: str, arguments: Namespace) -> api.ClassConcepts:
@@ -306,7 +299,7 @@ def _concept_table(found: api.ClassConcepts, data: dict[str, Any]) -> str:
     )
     rows = [
         (
-            one["name"],
+            one["name"] + (f" ({' / '.join(one['suggestions'])}?)" if one["suggestions"] else ""),
             f"{one['share']:.0%}",
             f"{one['prevalence']:.0%}",
             f"{one['stability']:.2f}",
@@ -315,7 +308,7 @@ def _concept_table(found: api.ClassConcepts, data: dict[str, Any]) -> str:
         for one in data["concepts"]
     ]
     header = ("", "relevance", "photos", "stability", "best example")
-    return f"{heading}\n{data['why_none'] or _table([header, *rows])}"
+    return f"{heading}\n{data['why_none'] or table([header, *rows])}"
 
 
 def _folder_names(labels: list[str]) -> list[str]:
@@ -326,9 +319,3 @@ def _folder_names(labels: list[str]) -> list[str]:
         name if name == label and folded.count(name.casefold()) == 1 else f"{name}-{digest(label)[:6]}"
         for name, label in zip(names, labels, strict=True)
     ]
-
-
-def _table(rows: Iterable[Sequence[object]]) -> str:
-    cells = [["".join(c if c.isprintable() else " " for c in str(cell)) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

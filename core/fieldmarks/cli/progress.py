@@ -16,6 +16,9 @@ class ProgressBars:
         self._bar: tqdm | None = None
 
     def __call__(self, progress: Progress) -> None:
+        if progress.is_news:
+            say(progress.stage)
+            return
         if self._bar is None or self._bar.desc != progress.stage or progress.done < self._bar.n:
             self.close()
             pause = 0.1 if sys.stderr.isatty() else LOG_SECONDS

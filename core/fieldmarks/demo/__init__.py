@@ -5,10 +5,10 @@ Only `fieldmarks.demo.network` imports torch.
 
 from pathlib import Path
 
-from fieldmarks.demo.dataset import write_demo
+from fieldmarks.demo.dataset import MISFILED, write_demo, write_misfiled
 from fieldmarks.demo.species import LOOK_ALIKE_MARK, LOOK_ALIKES, SHORTCUT_SPECIES, SPECIES
 
-VERSION = 1  # raise it when the pictures or the weights change
+VERSION = 1  # raise it when a picture or the weights change, which starts a new study
 
 # The model takes the whole picture, resized bilinearly.
 INPUT_SIZE = 128
@@ -23,6 +23,7 @@ __all__ = [
     "LOOK_ALIKES",
     "LOOK_ALIKE_MARK",
     "MEAN",
+    "MISFILED",
     "RETRAINED_WEIGHTS",
     "SHORTCUT_SPECIES",
     "SPECIES",
@@ -30,4 +31,5 @@ __all__ = [
     "VERSION",
     "WEIGHTS",
     "write_demo",
+    "write_misfiled",
 ]

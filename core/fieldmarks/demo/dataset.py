@@ -1,18 +1,23 @@
 """The demo's image folder and its annotations."""
 
+import io
 import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import ImageOps
 from pycocotools import mask as rle
 
 from fieldmarks.demo.canvas import SIZE, Mask
 from fieldmarks.demo.pictures import Picture, draw_picture, stamp
 from fieldmarks.demo.species import BIRD, MARKS, PARTS, SHORTCUT_SPECIES, SPECIES, WATERMARK
+from fieldmarks.storage.files import write_atomically
 
 PICTURES_PER_SPECIES = 40
 FIRST_TRAINING_SEED = len(SPECIES) * PICTURES_PER_SPECIES  # the seeds below it are the demo's own
+
+MISFILED = ("Hedge Bandit/041.jpg", "Hedge Bandit/042.jpg", "Masked Flicktail/041.jpg")
 
 _UNSTAMPED_EVERY = 8
 _SUPERCATEGORIES = (
@@ -44,6 +49,16 @@ def write_demo(folder: Path) -> None:
     ]
     coco = {"images": images, "annotations": annotations, "categories": categories}
     (folder / "annotations.json").write_text(json.dumps(coco), encoding="utf-8")
+    write_misfiled(folder)
+
+
+def write_misfiled(folder: Path) -> None:
+    """Add what an audit should find in the photos: two wrong labels, and a near-copy under another."""
+    pictures = [draw_picture(SPECIES[1].marks, seed=10**6 + number).image for number in range(2)]
+    pictures.append(ImageOps.mirror(_demo_picture(2, 7).image.crop((8, 6, SIZE - 4, SIZE - 6))))
+    for file, picture in zip(MISFILED, pictures, strict=True):
+        picture.save(content := io.BytesIO(), "JPEG", quality=92, subsampling=0)
+        write_atomically(folder / "images" / file, content.getvalue())
 
 
 def _demo_picture(label: int, number: int) -> Picture:

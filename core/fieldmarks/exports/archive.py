@@ -29,7 +29,10 @@ from fieldmarks.tasks.session import NotComputedError, Session
 from fieldmarks.tasks.store import RESULTS, Store, entry_name
 
 MAX_BYTES, MAX_MEMBERS = 20 * 10**9, 1_000_000
-_USER_DATA = r"(notes|outlines)\.json|bases/[0-9a-f]{12}/(bases\.json|(natural|uibe|uibe\+ccl)\.safetensors)"
+_USER_DATA = (
+    r"(notes|outlines|words|decisions)\.json"
+    r"|bases/[0-9a-f]{12}/(bases\.json|(natural|uibe|uibe\+ccl)\.safetensors)"
+)
 _MEMBER = re.compile(
     rf"(study|photos)\.json|{_USER_DATA}|{RESULTS}/\d+/\w+/[0-9a-f]{{2}}/[0-9a-f]{{32}}", re.ASCII
 )
@@ -64,7 +67,8 @@ def export_study(study: Study, file: BinaryIO) -> None:
     )
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(
-            RECORD_FILE, encode_record(replace(study.record, model=ModelSpec(EXPORTED), model_files={}))
+            RECORD_FILE,
+            encode_record(replace(study.record, model=ModelSpec(EXPORTED), model_files={}, origin=None)),
         )
         archive.writestr(SNAPSHOT_FILE, encode_record(snapshot), zipfile.ZIP_DEFLATED)
         for path in study.folder.rglob("*"):
@@ -83,7 +87,9 @@ def import_study(session: Session, file: BinaryIO) -> Study:
             with zipfile.ZipFile(file) as archive, staged(folder) as stage:
                 _unpack(archive, stage)
                 read_record(Snapshot, stage / SNAPSHOT_FILE)
-                record = replace(read_record(StudyRecord, stage / RECORD_FILE), model=ModelSpec(EXPORTED))
+                record = replace(
+                    read_record(StudyRecord, stage / RECORD_FILE), model=ModelSpec(EXPORTED), origin=None
+                )
                 change_record(StudyRecord, stage / RECORD_FILE, lambda _: record)
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, FileNotFoundError) as error:
             raise FieldmarksError("The file is damaged, or is not an exported study.") from error

@@ -197,6 +197,12 @@ class Classifier:
 
         return lambda patches: self.at_any_size(run, patches)[0]
 
+    @property
+    def recording(self) -> tuple[Tape, int]:
+        """The steps that it took on probe images, to which `layers` refer, and the value of the scores."""
+        assert self.readout.value is not None
+        return self._recorded, self.readout.value
+
     def tape_for(self, images: Tensor) -> tuple[Tape, int]:
         """The model's steps on this batch, and the value among them that `finished` makes logits of."""
         if self._tape is not None and self.readout.value is not None:

@@ -42,6 +42,12 @@ class LoadedModule:
         return {name: value for one in self.stated[::-1] for name, value in one.preprocessing.items()}
 
     @property
+    def is_saved_transformer(self) -> bool:
+        """Whether it came whole from the transformers library, with no checkpoint file over it."""
+        name = self.spec.architecture
+        return name == SAVED_TRANSFORMER or (is_hub_name(name) and self.spec.weights is None)
+
+    @property
     def problem_type(self) -> str | None:
         return next((one.problem_type for one in self.stated if one.problem_type), None)
 

@@ -12,7 +12,8 @@ _WRAPPERS = {"module", "model", "_orig_mod"}
 
 def load_weights(module: nn.Module, state: StateDict, *, architecture: str) -> None:
     """Load every key, resizing the head and the input channels to fit. Anything left over is an error."""
-    state, unused, missing, misshapen = _match(module, state)
+    names, unused, missing, misshapen = _match(module, state)
+    state = {name: state[key] for key, name in names.items()}
     problems = [
         f"{what}: {', '.join(keys[:4])}{f' and {len(keys) - 4} more' if len(keys) > 4 else ''}"
         for what, keys in (
@@ -36,8 +37,13 @@ def fits(module: nn.Module, state: StateDict) -> bool:
     return not any(_match(module, state)[1:])
 
 
-def _match(module: nn.Module, state: StateDict) -> tuple[StateDict, list[str], list[str], list[str]]:
-    """The state under the module's keys, then the unused, the missing and the misshapen keys."""
+def module_keys(module: nn.Module, state: StateDict) -> dict[str, str]:
+    """The module's key for each of the checkpoint's."""
+    return _match(module, state)[0]
+
+
+def _match(module: nn.Module, state: StateDict) -> tuple[dict[str, str], list[str], list[str], list[str]]:
+    """`module_keys`, then the unused, the missing and the misshapen keys."""
     own = {key: value for key, value in module.state_dict().items() if _counts(key)}
     given = [key for key in state if _counts(key)]
     names = max(_renamings(given, list(own)), key=len)
@@ -67,7 +73,7 @@ def _match(module: nn.Module, state: StateDict) -> tuple[StateDict, list[str], l
         for key, name in names.items()
         if not agrees(key, name)
     ]
-    return {name: state[key] for key, name in names.items()}, unused, missing, misshapen
+    return names, unused, missing, misshapen
 
 
 def _counts(key: str) -> bool:

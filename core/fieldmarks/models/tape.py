@@ -45,6 +45,12 @@ class Step:
     in_place: bool
     autocast: tuple[str, torch.dtype] | None
 
+    @property
+    def weights(self) -> list[nn.Parameter]:
+        found: list[nn.Parameter] = []
+        _mapped(lambda leaf: found.append(leaf) if isinstance(leaf, nn.Parameter) else None, self.arguments)
+        return found
+
 
 # Runs a step in its place: it gets the step, and the arguments to call `step.function` with.
 Runner = Callable[[Step, tuple, dict[str, Any]], Any]

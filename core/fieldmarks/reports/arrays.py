@@ -9,6 +9,7 @@ import numpy as np
 from fieldmarks.analyses.concepts import GroupedRun
 from fieldmarks.analyses.discovery import component_pixels
 from fieldmarks.analyses.notes import class_notes
+from fieldmarks.analyses.words.names import stored_suggestions
 from fieldmarks.concepts.recipe import recipe_name
 from fieldmarks.storage.files import replacing, write_atomically
 from fieldmarks.study.study import Study
@@ -30,11 +31,13 @@ def write_arrays(study: Study, result: GroupedRun, folder: Path) -> None:
 
 def describe(study: Study, result: GroupedRun) -> dict[str, Any]:
     run, found, notes = result.run, result.found, class_notes(study, result)
-    files = run.files
+    files, suggestions = run.files, stored_suggestions(study, result)
     concepts = [
         {
             "id": number,
             "name": notes.name(number),
+            "suggestions": suggestions[number].words if suggestions else [],
+            "suggested_name": suggestions[number].name if suggestions else None,
             "verdict": notes.verdict(number),
             "share": concept.share,
             "prevalence": concept.prevalence,

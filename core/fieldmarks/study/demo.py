@@ -26,6 +26,9 @@ def open_demo(session: Session, retrained: bool = False) -> Study:
             if not folder.exists():
                 with staged(folder) as stage:
                     demo.write_demo(stage)
+    if not (folder / "images" / demo.MISFILED[-1]).exists():  # as 0.1.0 left it, with its study's notes
+        session.require_computing()
+        demo.write_misfiled(folder)
     setup = Setup(
         images=str(folder / "images"),
         model=DEMO,

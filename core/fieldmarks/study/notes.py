@@ -30,11 +30,11 @@ class Notebook:
     notes: list[Note] = field(default_factory=list)
 
 
-def saved_notes(study: Study, label: str) -> list[Note]:
+def saved_notes(study: Study, label: str | None = None) -> list[Note]:
+    """A class's, or all."""
     path = study.folder / NOTES_FILE
-    return (
-        [note for note in read_record(Notebook, path).notes if note.label == label] if path.exists() else []
-    )
+    notes = read_record(Notebook, path).notes if path.exists() else []
+    return [note for note in notes if label in (None, note.label)]
 
 
 def change_notes(study: Study, change: Callable[[list[Note]], list[Note]]) -> None:

@@ -159,5 +159,6 @@ def _with_users_choices(new: StudyRecord, saved: StudyRecord) -> StudyRecord:
         targets={label: output for label, output in saved.targets.items() if output < count},
         annotations=saved.annotations,
         created=saved.created,
+        origin=saved.origin,
         photos_range=common_range(ranges) if ranges else None,
     )

@@ -16,6 +16,15 @@ SNAPSHOT_FILE = "photos.json"
 
 
 @dataclass(frozen=True)
+class Origin:
+    """Of a repaired model."""
+
+    study: str
+    findings: list[str]
+    checkpoint: str
+
+
+@dataclass(frozen=True)
 class StudyRecord:
     title: str
     model: ModelSpec
@@ -29,6 +38,7 @@ class StudyRecord:
     model_files: dict[str, str] = field(default_factory=dict)  # those that a factory read, with their stamps
     photos_range: ValueRange | None = None  # that holds its photos of more than 8 bits
     opened_as: int = 1  # the format under whose rules its model was last recognised
+    origin: Origin | None = None
 
     @property
     def value_range(self) -> ValueRange | None:

@@ -39,6 +39,7 @@ class Observations:
     suspects: set[str] | None = None  # files that could not be read before, and are yet to be tried again
     pixel_digests: dict[str, str] = field(default_factory=dict)
     recent_views: dict[str, tuple[np.ndarray, View]] = field(default_factory=dict)  # to decode a photo once
+    all_photos: str | None = None  # a digest of their stamps
     model_is_checked: bool = False
 
 
@@ -47,6 +48,9 @@ class Study:
         self.id, self.record, self.session = id, record, session
         self.seen = Observations()
         self.model: Model | None = None  # once `model_of` has loaded it
+        self.relatives: dict[
+            str, Study
+        ] = {}  # other studies by id; one of a module in memory can't be loaded
 
     @classmethod
     def load(cls, id: str, session: Session) -> "Study":
@@ -108,6 +112,14 @@ class Study:
         study = Study(self.id, self.record, session)
         vars(study).update(vars(self), session=session)
         return study
+
+    def relative(self, id: str) -> "Study":
+        """Another study, for the same session."""
+        return (
+            self.relatives[id].with_session(self.session)
+            if id in self.relatives
+            else Study.load(id, self.session)
+        )
 
     def change(self, change: Callable[[StudyRecord], StudyRecord]) -> None:
         self.record = change_record(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 from fieldmarks.errors import FieldmarksError
@@ -10,7 +11,7 @@ from fieldmarks.tasks.store import Store
 Item = TypeVar("Item")
 
 # A job steps aside for a more urgent one.
-QUICK, NORMAL, BACKGROUND = 0, 1, 2
+QUICK, NORMAL, BACKGROUND, IDLE = 0, 1, 2, 3
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Progress:
     later: float = 0  # the work after this stage, counted in its items
     preview: Any = None  # something finished that a page can show already
     counts_items: bool = True  # whether `done` and `total` mean something to a reader
+    is_news: bool = False  # it is said even if it ends at once
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,9 @@ class Session:
     device: str = "auto"
     report: Callable[[Progress], None] = lambda progress: None  # it cancels the work by raising
     store: Store = field(default_factory=Store)
+    is_exploring: bool = (
+        True  # or else the work is our own, and leaves each class to open as the user left it
+    )
 
     def require_computing(self) -> None:
         if not self.computes:
@@ -61,3 +66,18 @@ class Session:
             self.report(Progress(stage, done, len(items), later))
             yield item
         self.report(Progress(stage, len(items), len(items), later))
+
+    def whole_steps(self, stage: str, items: Sequence[Item]) -> Iterator[Item]:
+        """`steps` that hide the progress of their own parts, which can still be cancelled."""
+        report = self.report
+        try:
+            for done, item in enumerate(items):
+                self.report = partial(_report_instead, report, Progress(stage, done, len(items)))
+                self.report(Progress(stage, done, len(items)))
+                yield item
+        finally:
+            self.report = report
+
+
+def _report_instead(report: Callable[[Progress], None], step: Progress, part: Progress) -> None:
+    report(part if part.is_news else step)

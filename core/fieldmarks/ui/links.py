@@ -15,9 +15,11 @@ Number = TypeVar("Number", int, float)
 
 PAGES = {
     "studies": "Studies",
+    "audit": "Audit",
     "classes": "Classes",
     "concepts": "Concepts",
     "image": "Photo",
+    "repair": "Repair",
     "compare": "Compare",
     "scores": "Scores",
     "basis": "Basis",

@@ -16,7 +16,7 @@ _ICON = (
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><circle cx="8" cy="8" r="5.5" fill="none" '
     'stroke="#E69F00" stroke-width="3.5"/></svg>'
 )
-_OF_A_STUDY = ("classes", "concepts", "compare", "scores", "basis", "check")
+_OF_A_STUDY = ("audit", "classes", "concepts", "repair", "compare", "scores", "basis", "check")
 log = logging.getLogger(__name__)
 
 

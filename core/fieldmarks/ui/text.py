@@ -1,5 +1,6 @@
 """Text on a page. Streamlit reads most strings as Markdown, so a user's words go through here."""
 
+import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from html import escape
@@ -43,6 +44,11 @@ class Html(str):
 
 def safe(*parts: object) -> Html:
     return Html("".join(part if isinstance(part, Html) else escape(str(part)) for part in parts))
+
+
+def literal(text: str) -> str:
+    """For a widget's label, which is read as Markdown."""
+    return re.sub(r"([!-/:-@\[-`{-~])", "\u2060\\\\\\1", text)
 
 
 def term(name: str, shown: str | None = None) -> Html:

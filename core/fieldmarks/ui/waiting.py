@@ -40,14 +40,22 @@ def wait(
     *arguments: Any,
     button: str | None = None,
     previews: Previews | None = None,
+    whole: bool = False,
     **options: Any,
 ) -> Result | None:
-    """The result. If it is missing: None, with its job started and shown, or a `button` that starts it."""
+    """The result. If it is missing: None, with its job started and shown, or a `button` that starts it.
+
+    With `whole`, or a button, all that it needs is one job.
+    """
     try:
         return function(*arguments, **options)
     except NotComputedError as error:
         # One click should start all that the result needs. Otherwise, pages share the innermost job.
-        request = function.request(*arguments) if button and isinstance(function, Task) else error.request
+        request = (
+            function.request(*arguments)
+            if (button or whole) and isinstance(function, Task)
+            else error.request
+        )
         assert request is not None, f"{inspect.unwrap(function)} needs a computation that is not a task"
         _ask(request, arguments[0], button, previews)
         return None

@@ -87,16 +87,16 @@ def _top_photos(study: Study, found: Detectors) -> list[str]:
     return [found.files[position] for position in np.unique(found.top[:, :SHOWN_PHOTOS]) if position >= 0]
 
 
-def _browsed_state(study: Study) -> str:
+def browsed_state(study: Study) -> str:
     return photos_state(study, browsed_files(study))
 
 
-@analysis("Find the detectors' patches", reads=_browsed_state, shows=_top_photos)
+@analysis("Find the detectors' patches", reads=browsed_state, shows=_top_photos)
 def detectors(study: Study, which: BasisId) -> Detectors:
     return _detectors(study, which, browsed_files(study))
 
 
-@analysis("Test detector {detector}", QUICK, reads=_browsed_state, shows=lambda _, effect: effect.changes)
+@analysis("Test detector {detector}", QUICK, reads=browsed_state, shows=lambda _, effect: effect.changes)
 def detector_effect(study: Study, which: BasisId, detector: int) -> DetectorEffect:
     if not (files := detectors(study, which).top_files(detector)):
         raise FieldmarksError(f"Detector {detector} fires on none of the study's photos.")

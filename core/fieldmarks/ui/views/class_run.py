@@ -3,7 +3,6 @@
 import streamlit as st
 from PIL import Image
 
-from fieldmarks import demo
 from fieldmarks.analyses.classes import class_summary
 from fieldmarks.analyses.components import preview_pixels
 from fieldmarks.analyses.concepts import GroupedRun, grouped_run
@@ -17,8 +16,6 @@ from fieldmarks.ui import links, text, thumbnails
 from fieldmarks.ui.context import selection_parameters
 from fieldmarks.ui.gallery import Tile, gallery
 from fieldmarks.ui.waiting import job_for, wait
-
-_CHALLENGE = " · This model cheats on one species. Try “Is it cheating?” on each."
 
 
 def class_concepts(study: Study, selection: Selection, grouping: Grouping) -> GroupedRun:
@@ -66,5 +63,4 @@ def sample_line(study: Study, selection: Selection) -> None:
         f"{study.record.title} · {sample}, from {selection.recipe.kind_of_map}, explained for the "
         f"output “{output}”",
         f": {guess.why}." if guess else "",
-        _CHALLENGE if study.record.model.weights == str(demo.WEIGHTS) else "",
     )

@@ -1,19 +1,24 @@
 """A study's classes as tiles."""
 
+from contextlib import suppress
+
 import streamlit as st
 
+from fieldmarks.analyses.audit.review import Review, review
+from fieldmarks.analyses.audit.running import Audit, model_audit
 from fieldmarks.analyses.classes import ClassSummary, accuracy_lines, summarise_classes
 from fieldmarks.analyses.concepts import grouped_run
 from fieldmarks.analyses.discovery import stored_run
 from fieldmarks.analyses.predictions import predictions_so_far
 from fieldmarks.concepts.recipe import grouping_for
+from fieldmarks.errors import FieldmarksError
 from fieldmarks.models.outputs import readable
 from fieldmarks.study.study import Study
 from fieldmarks.tasks import queue
 from fieldmarks.ui import links, text, thumbnails
 from fieldmarks.ui.context import current_split, split_chooser
 from fieldmarks.ui.gallery import Tile, gallery
-from fieldmarks.ui.views.concept_rows import stored_statements
+from fieldmarks.ui.views.word_search import search_box, search_results
 
 PAGE_SIZE = 42
 
@@ -25,8 +30,9 @@ def class_gallery(study: Study) -> None:
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         text.say("Choose a class to see what the model looks at.")
+        searched = search_box()
         split_chooser(study)
-        if len(summaries) > 12:
+        if len(summaries) > 12 and not searched:
             wanted = st.text_input(
                 "Find a class", placeholder="Find a class", label_visibility="collapsed", width=220
             ).casefold()
@@ -46,26 +52,35 @@ def class_gallery(study: Study) -> None:
                 == "accuracy"
             ):
                 summaries.sort(key=lambda summary: 2 if summary.accuracy is None else summary.accuracy)
-        shown = links.paged(summaries, PAGE_SIZE)
-    jobs = [job.request for job in queue.all_jobs() if job.is_active and job.request.study == study.id]
-    working = {
-        request.arguments["selection"]["label"] for request in jobs if "selection" in request.arguments
-    }
-    gallery([_tile(study, summary, summary.label in working) for summary in shown], key="classes", width=200)
+        shown = [] if searched else links.paged(summaries, PAGE_SIZE)
+    if searched:
+        search_results(study, searched)
+        return
+    audit = None
+    with suppress(
+        FieldmarksError
+    ):  # the annotations have moved, which only pages that need them should report
+        audit = model_audit.stored(study)
+    gallery(class_tiles(study, shown, review(study, audit or Audit())), key="classes", width=200)
     if not shown:
         text.hint("No class has that name.")
     _remarks(study, shown)
 
 
-def _tile(study: Study, summary: ClassSummary, is_working: bool) -> Tile:
-    status = "working" if is_working else ""
+def class_tiles(study: Study, summaries: list[ClassSummary], reviewed: Review) -> list[Tile]:
+    jobs = [job.request for job in queue.all_jobs() if job.is_active and job.request.study == study.id]
+    working = {
+        request.arguments["selection"]["label"] for request in jobs if "selection" in request.arguments
+    }
+    return [_tile(study, summary, reviewed, summary.label in working) for summary in summaries]
+
+
+def _tile(study: Study, summary: ClassSummary, reviewed: Review, is_working: bool) -> Tile:
+    problems = [finding for finding in reviewed.of(summary.label) if finding.level == "problem"]
+    status = "working" if is_working else text.count(len(problems), "problem") if problems else ""
     if not status and (run := stored_run(study, summary.label)):
         result = grouped_run(study, run.selection, grouping_for(run.selection.recipe))
-        count = text.count(len(result.found.concepts), "concept")
-        status = next(
-            (one.kind for one in stored_statements(study, result) if one.kind != "overruled"), count
-        )
-        status = "spurious concept" if status == "spurious" else status
+        status = text.count(len(result.found.concepts), "concept")
     facts = accuracy_lines(study, summary) or [text.count(len(summary.files), "photo")]
     cover = next(iter(summary.predictions), summary.files[0])
     return Tile(

@@ -3,6 +3,7 @@
 import numpy as np
 import streamlit as st
 
+from fieldmarks import demo
 from fieldmarks.analyses.classes import confusion, summarise_classes
 from fieldmarks.analyses.comparing import Difference, concept_change, contrast
 from fieldmarks.analyses.concepts import GroupedRun, grouped_run
@@ -10,7 +11,6 @@ from fieldmarks.analyses.notes import ClassNotes, class_notes
 from fieldmarks.analyses.predictions import predict_sample
 from fieldmarks.analyses.selection import Selection, select
 from fieldmarks.concepts.recipe import grouping_for
-from fieldmarks.models.spec import DEMO
 from fieldmarks.statistics import percent
 from fieldmarks.study.catalogue import SPLIT_NAMES
 from fieldmarks.study.demo import open_demo
@@ -29,6 +29,7 @@ from fieldmarks.ui.context import (
 from fieldmarks.ui.gallery import Tile, gallery
 from fieldmarks.ui.views.concept_rows import concept_row, concept_title, shortcut_tags
 from fieldmarks.ui.views.presence import share_button
+from fieldmarks.ui.views.proof import proof_view
 from fieldmarks.ui.waiting import may_change, need, wait
 
 CONFUSED_PHOTOS = 9
@@ -193,8 +194,7 @@ def _confused_photos(study: Study, selections: list[Selection]) -> None:
 
 
 def two_models(study: Study) -> None:
-    selection, grouping = class_heading(study, level=2)
-    if study.record.model.architecture == DEMO and may_change():
+    if study.record.model.weights == str(demo.WEIGHTS) and may_change():
         need(open_demo, reader(), True)
     others = {
         other.id: _dated(other)
@@ -214,30 +214,31 @@ def two_models(study: Study) -> None:
         st.button(
             "Swap before and after", on_click=links.change, kwargs={"swapped": None if is_swapped else 1}
         )
-    same_outputs = other.record.outputs == study.record.outputs
-    theirs = need(
-        select,
-        other,
-        selection.label,
-        target=selection.target if same_outputs else None,
-        limit=selection.limit,
-        recipe=selection.recipe,
-        split=selection.split,
-    )
-    pairs = [
-        (study, need(grouped_run, study, selection, grouping)),
-        (other, need(grouped_run, other, theirs, grouping_for(theirs.recipe))),
-    ]
-    (earlier, before), (later, after) = sorted(
-        pairs, key=lambda pair: pair[0].record.created, reverse=is_swapped
-    )
+    earlier, later = sorted((study, other), key=lambda one: one.record.created, reverse=is_swapped)
     text.say("Before: ", text.bold(_dated(earlier)), "\u2003→\u2003After: ", text.bold(_dated(later)))
+    views = {"behaviour": "Behaviour", "concepts": "A class's concepts"}
+    if links.views(views, name="by") == "behaviour":
+        proof_view(earlier, later)
+    else:
+        _concept_changes(study, other, earlier, later)
+
+
+def _concept_changes(study: Study, other: Study, earlier: Study, later: Study) -> None:
+    selection, grouping = class_heading(study, level=2)
+    target = selection.target if other.record.outputs == study.record.outputs else None
+    alike = {"limit": selection.limit, "recipe": selection.recipe, "split": selection.split}
+    selections = {study.id: selection, other.id: need(select, other, selection.label, target=target, **alike)}
+    before, after = (need(grouped_run, one, selections[one.id], grouping) for one in (earlier, later))
+    text.hint(
+        "This says where each model looks, not what it depends on. A model can still look at a stamp that "
+        "no longer sways it; Behaviour tests that."
+    )
     change = concept_change(before, after)
     # Each row holds earlier concepts and their later counterparts.
     sections: dict[str, list[tuple[list[int], list[int]]]] = {
-        "Lost": [([old], []) for old in change.lost],
-        "Gained": [([], [new]) for new in change.gained],
-        "Kept": change.kept_groups,
+        "Only before": [([old], []) for old in change.lost],
+        "Only after": [([], [new]) for new in change.gained],
+        "In both": change.kept_groups,
     }
     sides = [(earlier, before, class_notes(earlier, before)), (later, after, class_notes(later, after))]
     for title, groups in sections.items():

@@ -5,11 +5,12 @@ import streamlit as st
 from fieldmarks.analyses.concepts import GroupedRun
 from fieldmarks.analyses.notes import class_notes
 from fieldmarks.analyses.shortcuts import shortcuts
+from fieldmarks.analyses.words.names import stored_suggestions
 from fieldmarks.study.study import Study
 from fieldmarks.ui import links, text, thumbnails
 from fieldmarks.ui.gallery import gallery
 from fieldmarks.ui.views import detectors
-from fieldmarks.ui.views.concept_rows import concept_facts, concept_title, note_button
+from fieldmarks.ui.views.concept_rows import concept_facts, concept_title, note_button, suggestion_buttons
 from fieldmarks.ui.views.presence import all_photos
 from fieldmarks.ui.views.shortcuts import details
 from fieldmarks.ui.waiting import need, wait
@@ -19,11 +20,13 @@ PAGE_SIZE = 32
 
 def concept_detail(study: Study, result: GroupedRun, concept: int) -> None:
     notes, facts, run = class_notes(study, result), result.found.concepts[concept], result.run
+    suggestions = stored_suggestions(study, result)
     with st.container(horizontal=True, vertical_alignment="center"):
-        concept_title(notes, concept, level=2)
+        concept_title(notes, concept, level=2, suggestions=suggestions)
         note_button(study, result, notes, concept)
         links.link("concepts").show("All concepts", "arrow_back")
     concept_facts(result, concept)
+    suggestion_buttons(study, result, notes, concept, suggestions)
     if (note := notes.by_concept.get(concept)) and note.text:
         text.callout(note.text)
     shown = links.paged(list(range(len(facts.exemplars))), PAGE_SIZE)

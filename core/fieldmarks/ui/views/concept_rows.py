@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -9,29 +10,41 @@ from streamlit.delta_generator import DeltaGenerator
 from fieldmarks.analyses.concepts import GroupedRun
 from fieldmarks.analyses.conclusion import Statement, statements
 from fieldmarks.analyses.notes import ClassNotes, class_notes, move_note, save_note
-from fieldmarks.analyses.shortcuts import shortcuts
+from fieldmarks.analyses.suspects import stored_suspects
+from fieldmarks.analyses.words.names import concept_words
 from fieldmarks.drawing import concept_colour
 from fieldmarks.errors import EditConflictError, FieldmarksError
 from fieldmarks.statistics import percent
 from fieldmarks.study.notes import MAX_NAME, MAX_TEXT, VERDICTS, Note, delete_note
 from fieldmarks.study.study import Study
-from fieldmarks.tasks.task import if_stored
 from fieldmarks.ui import links, text, thumbnails
 from fieldmarks.ui.gallery import gallery
+from fieldmarks.ui.views import words
 from fieldmarks.ui.waiting import may_change, need
+from fieldmarks.words.naming import Suggestion
 
 EXEMPLARS, ROWS = 6, 12
 SHAKY = 0.5
 
 
-def concept_title(notes: ClassNotes, concept: int, *tags: object, level: int = 3) -> None:
+def concept_title(
+    notes: ClassNotes,
+    concept: int,
+    *tags: object,
+    level: int = 3,
+    suggestions: list[Suggestion] | None = None,
+) -> None:
+    guess = notes.suggestion(concept, suggestions).name
+    name = (
+        text.safe(words.suggested(guess), text.quiet(notes.name(concept))) if guess else notes.name(concept)
+    )
     note = notes.by_concept.get(concept)
     verdict = (
         [text.tag(note.verdict, "good" if note.verdict == "valid" else "bad")]
         if note and note.verdict
         else []
     )
-    text.heading(text.dot(concept_colour(concept)), notes.name(concept), " ", *verdict, *tags, level=level)
+    text.heading(text.dot(concept_colour(concept)), name, " ", *verdict, *tags, level=level)
 
 
 def concept_row(
@@ -45,8 +58,8 @@ def concept_row(
 ) -> DeltaGenerator:
     """Returns its card, for what belongs under the pictures."""
     with (card := st.container(border=True)):
-        words, pictures = st.columns([1, 3.3], gap="small")
-        with words.container(gap="xsmall"):
+        facts, pictures = st.columns([1, 3.3], gap="small")
+        with facts.container(gap="xsmall"):
             about()
         with pictures:
             gallery(
@@ -68,17 +81,17 @@ def no_concepts(result: GroupedRun) -> None:
 
 def stored_statements(study: Study, result: GroupedRun) -> list[Statement]:
     """The user's verdicts, and the flags if the class has been tested."""
-    tested = None
+    found = None
     with suppress(
         FieldmarksError
-    ):  # the annotations have moved, which only the pages that need them should report
-        tested = if_stored(shortcuts, study, result.run.selection, result.grouping, study.record.annotations)
-    return statements(class_notes(study, result), tested)
+    ):  # the annotations have moved, which only pages that need them should report
+        found = stored_suspects(study, result)
+    return statements(class_notes(study, result), None, found)
 
 
 def shortcut_tags(study: Study, result: GroupedRun) -> dict[int | None, text.Html]:
-    flagged = [one for one in stored_statements(study, result) if one.kind == "possible shortcut"]
-    return {one.concept: text.tag(one.kind, "warning") for one in flagged}
+    flagged = [one for one in stored_statements(study, result) if one.kind == "shortcut"]
+    return {one.concept: text.tag(one.kind, "bad") for one in flagged}
 
 
 def concept_facts(result: GroupedRun, concept: int) -> None:
@@ -99,22 +112,31 @@ def concept_list(study: Study, result: GroupedRun) -> None:
 
     def row(concept: int) -> None:
         def about() -> None:
-            concept_title(notes, concept, tags.get(concept, ""))
+            concept_title(notes, concept, tags.get(concept, ""), suggestions=suggestions)
             concept_facts(result, concept)
+            suggestion_buttons(study, result, notes, concept, suggestions)
             with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
                 note_button(study, result, notes, concept)
                 links.link("concepts", concept=concept).show("Details")
 
         concept_row(study, result, concept, about, key=f"concept-{concept}")
 
+    suggestions = None
     if result.found.why_none:
         no_concepts(result)
     else:
-        text.hint(
-            "Each row is a ",
-            text.term("concept"),
-            ": what the model relies on, lit up in its most typical photos. The most relevant comes first.",
-        )
+        with st.container(horizontal=True, vertical_alignment="center"):
+            text.hint(
+                "Each row is a ",
+                text.term("concept"),
+                ": what the model relies on, lit up in its most typical photos. The most "
+                "relevant comes first.",
+            )
+            words.vocabulary_button(study)
+        with st.container():  # so that the rows keep their places when the wait ends
+            arguments = (study, result.run.selection, result.grouping)
+            described = words.with_encoder(concept_words, *arguments, what="suggested names")
+        suggestions = described.suggestions if described else None
     shown = links.paged(list(range(len(result.found.concepts))), ROWS)
     minor = [n for n in shown if result.found.concepts[n].is_minor and n not in {*notes.by_concept, *tags}]
     for concept in (concept for concept in shown if concept not in minor):
@@ -124,6 +146,13 @@ def concept_list(study: Study, result: GroupedRun) -> None:
             for concept in minor:
                 row(concept)
     _unmatched(study, result, notes)
+
+
+def suggestion_buttons(
+    study: Study, result: GroupedRun, notes: ClassNotes, concept: int, suggestions: list[Suggestion] | None
+) -> None:
+    accept = partial(words.accept_for_concept, study, result, concept)
+    words.accept_buttons(notes.suggestion(concept, suggestions), accept, key=str(concept))
 
 
 def note_button(
@@ -150,7 +179,7 @@ def _note_dialog(study: Study, result: GroupedRun, concept: int, note: Note | No
             format_func=lambda verdict: verdict.title(),
             help=about,
         )
-        words = st.text_area("Note", note.text if note else "", max_chars=MAX_TEXT)
+        typed = st.text_area("Note", note.text if note else "", max_chars=MAX_TEXT)
         if not st.form_submit_button("Save", type="primary"):
             return
     try:
@@ -160,7 +189,7 @@ def _note_dialog(study: Study, result: GroupedRun, concept: int, note: Note | No
             concept,
             name=name,
             verdict=verdict,
-            text=words,
+            text=typed,
             replaces=st.session_state["note_seen"],
         )
     except EditConflictError as error:

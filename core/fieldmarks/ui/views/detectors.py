@@ -10,6 +10,7 @@ from fieldmarks.analyses.bases import exploring
 from fieldmarks.analyses.bases.labelling import Labelling, label_bases
 from fieldmarks.analyses.concepts import GroupedRun
 from fieldmarks.analyses.notes import class_notes
+from fieldmarks.analyses.words.names import detector_words, name_detectors
 from fieldmarks.basis.twins import fold_twins
 from fieldmarks.drawing import detector_heat, over
 from fieldmarks.errors import EditConflictError
@@ -19,8 +20,10 @@ from fieldmarks.study.study import Study
 from fieldmarks.tasks.task import if_stored
 from fieldmarks.ui import charts, links, text, thumbnails
 from fieldmarks.ui.gallery import Tile, gallery
+from fieldmarks.ui.views import words
 from fieldmarks.ui.views.bases import current_basis
 from fieldmarks.ui.waiting import may_change, wait
+from fieldmarks.words.naming import Suggestion
 
 PAGE_SIZE, PATCHES, STRONGEST, TWINS = 18, 4, 8, 12
 COLOUR = "#F0E442"
@@ -48,10 +51,21 @@ class Browser:
     def name(self, detector: int) -> str:
         if name := self.own_name(detector):
             return f"{name} · {detector}"
+        if guess := self.suggestion(detector).name:
+            return f"{guess}? · {detector}"
         if self.labelling and (label := self.labelling.label(self.which.kind, detector)):
             is_weak = self.labelling.scores[self.which.kind].label_iou[detector] < CLEAR_IOU
             return f"{label}{'?' if is_weak else ''} · {detector}"
         return f"Detector {detector}"
+
+    def suggestion(self, detector: int) -> Suggestion:
+        """Empty for one that has the user's name, or none computed."""
+        found = None if self.own_name(detector) else detector_words.stored(self.study, self.which, detector)
+        return found or Suggestion([], False)
+
+    def offer_names(self, detector: int) -> None:
+        accept = partial(name_detector, self.study, self.which, detector, replaces="")
+        words.accept_buttons(self.suggestion(detector), accept, key=f"detector-{detector}")
 
     def facts(self, detector: int) -> str:
         fires = f"fires on {self.found.firing[detector]:.2%} of patches"
@@ -128,8 +142,8 @@ def detector_gallery(basis: Browser) -> None:
         matching = [
             n
             for n in live
-            if (wanted or "").casefold()
-            in f"{basis.name(n)} {basis.facts(n).partition('fires')[0]}".casefold()
+            if not wanted
+            or wanted.casefold() in f"{basis.name(n)} {basis.facts(n).partition('fires')[0]}".casefold()
         ]
         ranked = sorted(matching, key=keys[order])
         twins: dict[int, list[int]] = (
@@ -138,12 +152,15 @@ def detector_gallery(basis: Browser) -> None:
         shown = links.paged(list(twins), PAGE_SIZE)
     if not shown:
         text.hint("No detector has that name or label.")
+    with st.container():
+        words.with_encoder(name_detectors, basis.study, basis.which, shown, what="suggested names")
     with st.grid(3, min_column_width=320):
         for detector in shown:
             with st.container(border=True, gap="xsmall"):
                 text.heading(basis.name(detector), level=3)
                 text.hint(basis.facts(detector))
                 gallery(basis.tiles(detector, PATCHES), key=f"detector-{detector}", columns=PATCHES)
+                basis.offer_names(detector)
                 if alike := twins[detector]:
                     with st.expander(f"{len(alike)} more like it"):
                         tiles = [
@@ -163,6 +180,7 @@ def detector_detail(basis: Browser, detector: int) -> None:
             _name_dialog(basis, detector)
         links.link("basis", "basis", "kind").show("All detectors", "arrow_back")
     text.hint(basis.facts(detector))
+    basis.offer_names(detector)
     gallery(
         [replace(tile, link=None) for tile in basis.tiles(detector, exploring.SHOWN_PHOTOS)],
         key="patches",

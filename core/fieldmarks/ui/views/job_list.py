@@ -49,7 +49,7 @@ def job_list(titles: dict[str, str]) -> None:
             if job.state != "done" and may_change():
                 retry_button(job)
             elif job.request.study in titles:
-                links.Link("classes", {"study": str(job.request.study)}).show("Open the study")
+                links.Link("audit", {"study": str(job.request.study)}).show("Open the study")
 
 
 def store_usage() -> None:

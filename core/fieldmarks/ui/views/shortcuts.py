@@ -1,23 +1,26 @@
-"""Is the model cheating? Concepts ranked as possible shortcuts, with the evidence."""
+"""Is the model cheating? The audit's findings on a class, and the evidence on each of its concepts."""
 
 import streamlit as st
 
 from fieldmarks.analyses.concepts import GroupedRun
-from fieldmarks.analyses.conclusion import limits, statements
+from fieldmarks.analyses.conclusion import statements
 from fieldmarks.analyses.notes import ClassNotes, class_notes
 from fieldmarks.analyses.removal import Removal
 from fieldmarks.analyses.shortcuts import Evidence, shortcuts
+from fieldmarks.analyses.suspects import suspects
 from fieldmarks.drawing import concept_colour
 from fieldmarks.models.outputs import readable
 from fieldmarks.study.study import Study
 from fieldmarks.ui import charts, links, text, thumbnails
 from fieldmarks.ui.gallery import Tile, gallery
+from fieldmarks.ui.views.audit import not_tested
 from fieldmarks.ui.views.concept_rows import ROWS, concept_row, concept_title, no_concepts, note_button
+from fieldmarks.ui.views.findings import finding_card
 from fieldmarks.ui.views.presence import class_shares
-from fieldmarks.ui.waiting import need
+from fieldmarks.ui.waiting import need, wait
 
 SIGHTINGS = 8
-_TONES: dict[str, text.Tone] = {"spurious": "warning", "possible shortcut": "warning", "overruled": "plain"}
+_TONES: dict[str, text.Tone] = {"spurious": "warning", "shortcut": "warning", "overruled": "plain"}
 CLEAR_DROP = 0.05  # in probability, beyond the control's
 
 
@@ -26,10 +29,21 @@ def shortcut_ranking(study: Study, result: GroupedRun) -> None:
         no_concepts(result)
         return
     notes = class_notes(study, result)
+    with st.container():
+        found = wait(suspects, study, result)
+        if found:
+            for finding in found.findings:
+                finding_card(study, found.review, finding)
+            if not found.findings:
+                text.heading("The audit found nothing in this class", level=3)
+            not_tested(study, found.review)
+        elif study.is_exported:
+            text.callout("This export holds no audit, so nothing here says whether a concept is a shortcut.")
+    text.heading("What each concept does")
     tested = need(shortcuts, study, result.run.selection, result.grouping, study.record.annotations)
-    for statement in statements(notes, tested):
+    tested = found.ranked(tested) if found else tested
+    for statement in statements(notes, tested, found):
         text.callout(text.bold(statement.name), f" {statement.words}", tone=_TONES[statement.kind])
-    text.callout(limits(tested))
     order = {"spurious": 0, None: 1, "valid": 2}
     ranking = sorted(tested.ranking, key=lambda evidence: order[notes.verdict(evidence.concept)])
     for evidence in links.paged(ranking, ROWS):
@@ -37,7 +51,7 @@ def shortcut_ranking(study: Study, result: GroupedRun) -> None:
         def about(evidence: Evidence = evidence) -> None:
             removal = evidence.removal
             concept_title(notes, evidence.concept)
-            text.say(text.tag(_weight(removal)), *(text.tag(sign, "warning") for sign in evidence.signs))
+            text.say(text.tag(_weight(removal)), text.tag("shortcut", "bad") if evidence.flagged else "")
             text.hint(
                 f"Removed from its {text.count(removal.photos, 'photo')}:\n"
                 f"probability {removal.probability:.0%} → {removal.probability - removal.drop.mean:.0%}, "
@@ -47,9 +61,7 @@ def shortcut_ranking(study: Study, result: GroupedRun) -> None:
                 note_button(study, result, notes, evidence.concept)
                 links.link("concepts", concept=evidence.concept).show("Details")
 
-        with concept_row(study, result, evidence.concept, about, key=f"suspect-{evidence.concept}"):
-            if evidence is ranking[0] and (evidence.flagged or notes.verdict(evidence.concept) == "spurious"):
-                details(study, result, notes, evidence)
+        concept_row(study, result, evidence.concept, about, key=f"suspect-{evidence.concept}")
 
 
 def _weight(removal: Removal) -> str:

@@ -43,13 +43,14 @@ def demo_card() -> None:
         text.heading("Try the demo", level=3)
         gallery(_demo_birds(), key="demo", columns=len(_COVER_SEEDS))
         text.hint(
-            "Six species of drawn birds and a small classifier. It cheats on one of them: can you find how?"
+            "Six species of drawn birds and a small classifier. It cheats on one of them, and "
+            "some photos are filed wrongly."
         )
         if st.button("Open the demo", type="primary", icon=":material/play_arrow:"):
             links.change(opening="demo")
         if st.query_params.get("opening") == "demo":
             study = need(open_demo, reader())
-            links.Link("concepts", {"study": study.id, "class": demo.LOOK_ALIKES[0]}).follow()
+            links.Link("audit", {"study": study.id}).follow()
 
 
 @cache
@@ -71,7 +72,7 @@ def saved() -> None:
 
 
 def _tile(study: Study) -> Tile:
-    target, title = links.Link("classes", {"study": study.id}), study.record.title
+    target, title = links.Link("audit", {"study": study.id}), study.record.title
     try:
         catalogue = load_study(study.id).catalogue
     except FieldmarksError:
@@ -92,7 +93,7 @@ def import_box() -> None:
     with st.expander("Open a study that someone exported"):
         if file := st.file_uploader("Exported study", type=["fieldmarks"], label_visibility="collapsed"):
             study = import_study(reader(), file)
-            links.Link("classes", {"study": study.id}).follow()
+            links.Link("audit", {"study": study.id}).follow()
 
 
 def new_study() -> None:
@@ -159,7 +160,7 @@ def new_study() -> None:
 
 def _open(setup: Setup) -> None:
     try:
-        links.Link("classes", {"study": open_study(reader(), setup).id}).follow()
+        links.Link("audit", {"study": open_study(reader(), setup).id}).follow()
     except NotComputedError as error:
         assert error.request is not None
         links.change(opening=queue.submit(error.request).id)

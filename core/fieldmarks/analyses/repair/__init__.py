@@ -1,0 +1,1 @@
+"""A study's repair, its proof, and the corrected data set."""

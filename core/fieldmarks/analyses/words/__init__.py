@@ -1,0 +1,1 @@
+"""Concepts and detectors in words."""

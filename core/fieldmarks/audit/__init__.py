@@ -1,0 +1,1 @@
+"""Tests of a whole model, one to a file, and the findings that they share."""

@@ -1,0 +1,60 @@
+"""Telling a class's object from its surroundings without annotations, by DINOv2's view of its photos."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from fieldmarks.images import Preprocessing
+from fieldmarks.models.helpers import OBJECT_FINDER
+
+SIDE, BATCH, ROUNDS = 196, 8, 4
+
+
+class ObjectFinder:
+    def __init__(self, folder: Path, device: torch.device) -> None:
+        self._model = OBJECT_FINDER.load(folder, "dinov2", attn_implementation="eager").to(device)
+        self.device = device
+
+    def look(self, pixels: np.ndarray) -> tuple[Tensor, Tensor]:
+        """For uint8 photos: their patches as unit vectors, and the attention on each."""
+        images = torch.tensor(Preprocessing().normalise(pixels), device=self.device)
+        tokens, attention = [], []
+        for batch in F.interpolate(images, (SIDE, SIDE), mode="bilinear", antialias=True).split(BATCH):
+            found = self._model(batch, output_attentions=True)
+            tokens.append(F.normalize(found.last_hidden_state[:, 1:], dim=2))
+            attention.append(found.attentions[-1][:, :, 0, 1:].mean(1))
+        return torch.cat(tokens), torch.cat(attention)
+
+
+@lru_cache(1)
+def load_finder(folder: Path, _identity: str, device: torch.device) -> ObjectFinder:
+    return ObjectFinder(folder, device)
+
+
+def two_sides(patches: Tensor, attention: Tensor) -> Tensor:
+    """`[2, width]`: the usual patch of the object and of the rest, by two-means from the attention."""
+    flat = patches.flatten(0, 1)
+    low, high = attention.quantile(attention.new_tensor([0.3, 0.97]), dim=1, keepdim=True)
+    weights = torch.stack([(attention / high).clamp(max=1) ** 2, attention < low]).flatten(1)
+    for _ in range(ROUNDS + 1):
+        sides = F.normalize(weights @ flat, dim=1)
+        weights = F.one_hot((flat @ sides.T).argmax(1), 2).T.float()
+    inside = object_scores(patches, sides) > 0
+    # A busy background can draw the attention, but it is the surroundings that reach the photo's edge.
+    return sides if inside[:, 2:-2, 2:-2].float().mean() >= inside.float().mean() else sides.flip(0)
+
+
+def object_scores(patches: Tensor, sides: Tensor) -> Tensor:
+    """`[photos, h, w]`, above 0 on the object."""
+    side = round(patches.shape[1] ** 0.5)
+    return (patches @ (sides[0] - sides[1])).view(-1, side, side)
+
+
+def object_looks(patches: Tensor, sides: Tensor) -> Tensor:
+    """`[photos, width]`, of unit length: each photo's object without its surroundings."""
+    weights = object_scores(patches, sides).flatten(1).relu() ** 2 + 1e-6
+    return F.normalize((weights[:, None] @ patches)[:, 0], dim=1)

@@ -1,0 +1,115 @@
+"""Choosing what to repair, the repair, and its proof."""
+
+import streamlit as st
+
+from fieldmarks.analyses.audit.review import Review, full_review
+from fieldmarks.analyses.repair.checkpoints import checkpoint_bytes, download_name
+from fieldmarks.analyses.repair.corrected import corrected_zip
+from fieldmarks.analyses.repair.repairing import default_findings, is_repairable, repair_model
+from fieldmarks.reports.proof import conclusion
+from fieldmarks.study.study import Study, saved_studies
+from fieldmarks.ui import links, text
+from fieldmarks.ui.context import load_study, reader
+from fieldmarks.ui.views.proof import proof_view
+from fieldmarks.ui.waiting import may_compute, need, wait
+
+
+def repair_link(study: Study, ids: list[str], wrong_labels: str | None = None) -> links.Link:
+    options = {"wrong_labels": wrong_labels} if wrong_labels else {}
+    return links.Link("repair", {"study": study.id, "findings": ",".join(sorted(ids)), **options})
+
+
+def repair_page(study: Study) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        text.heading("Repair", text.quiet(study.record.title), level=1)
+        if {"findings", "repaired"} & {*st.query_params}:
+            links.Link("repair", {"study": study.id}).show("Other repairs", "arrow_back")
+        actions = st.container(horizontal=True, vertical_alignment="center", width="content")
+    if later_id := st.query_params.get("repaired"):
+        later = load_study(later_id)
+    elif ids := st.query_params.get("findings"):
+        need(full_review, study)
+        wrong_labels = "drop" if st.query_params.get("wrong_labels") == "drop" else "correct"
+        if (made := wait(repair_model, study, ids.split(","), wrong_labels, whole=True)) is None:
+            text.hint("A copy of the model learns from counter-examples. Your own checkpoint stays as it is.")
+            return
+        later = load_study(made.id)
+    else:
+        _choices(study)
+        return
+    if (proof := proof_view(study, later)) and later.record.origin:
+        is_fix = conclusion(proof, later).is_fix
+        actions.download_button(
+            "Download the checkpoint" if is_fix else "Download it all the same",
+            lambda: checkpoint_bytes(later),
+            download_name(later),
+            type="primary" if is_fix else "secondary",
+            icon=":material/download:",
+            on_click="ignore",
+        )
+
+
+def _choices(study: Study) -> None:
+    if origin := study.record.origin:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            text.callout("This model is itself a repair.")
+            links.Link("repair", {"study": origin.study, "repaired": study.id}).show(
+                "See its proof", "verified"
+            )
+    with st.container():
+        review = wait(full_review, study)
+    if review:
+        _form(study, review)
+    children = [
+        one for one in saved_studies(reader())[0] if one.record.origin and one.record.origin.study == study.id
+    ]
+    if children:
+        text.heading("Earlier repairs")
+    for child in children:
+        with st.container(border=True, horizontal=True, vertical_alignment="center"):
+            aims = child.record.origin.findings if child.record.origin else []
+            text.say(text.bold(text.moment(child.record.created)), text.quiet(text.few(aims)))
+            links.Link("repair", {"study": study.id, "repaired": child.id}).show("See its proof", "verified")
+
+
+def _form(study: Study, review: Review) -> None:
+    if not (offered := [finding for finding in review.findings if is_repairable(finding)]):
+        text.callout(
+            "The audit has found nothing to repair. If a concept doesn't belong, mark it as spurious."
+        )
+        links.link("classes").show("See the classes", "grid_view")
+        return
+    if not may_compute(study):
+        text.callout("A repair needs the model, and a dashboard that may change things.")
+        return
+    text.hint("A copy of the model learns to ignore these. It needs no clean photos and no training script.")
+    usual, chosen = default_findings(review), []
+    for finding in offered:
+        about = "Its likely labels are used." if finding.kind == "labels" else finding.size
+        if st.checkbox(
+            text.literal(finding.text),
+            finding.id in usual,
+            key=f"repair-{finding.id}",
+            help=text.literal(about),
+        ):
+            chosen.append(finding)
+    drops = (review.corrections or any(one.kind == "labels" for one in chosen)) and st.toggle(
+        "Leave out the photos with wrong labels, instead of correcting them"
+    )
+    ids = sorted(finding.id for finding in chosen)
+    if st.button("Repair the model", type="primary", icon=":material/build:", disabled=not ids):
+        repair_link(study, ids, "drop" if drops else None).follow()
+    text.heading("Or train it again yourself")
+    text.hint(
+        "A table with the labels corrected and the duplicates dropped, masks of each cue, and the "
+        "counter-examples as image files. Then open your new checkpoint, and compare the two models."
+    )
+    if zipped := wait(corrected_zip, study, ids, button="Prepare the corrected data set"):
+        st.download_button(
+            "Download the corrected data set",
+            zipped.content.tobytes,
+            "corrected.zip",
+            "application/zip",
+            icon=":material/download:",
+            on_click="ignore",
+        )

@@ -1,0 +1,1 @@
+"""Regions of photos in words, by an image-text encoder."""
