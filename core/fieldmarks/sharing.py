@@ -11,7 +11,7 @@ from fieldmarks.paths import PACKAGE, home_folder
 
 # Set by the dashboard for itself and its workers. The operator's own commands may read anything.
 SERVING = "FIELDMARKS_SERVING"
-OWN_FOLDERS = ("demo", "datasets", "uploads", "studies")
+OWN_FOLDERS = ("demo", "datasets", "uploads", "studies", "repairs")
 
 
 class OutOfBoundsError(FieldmarksError):

@@ -1,5 +1,7 @@
 import csv
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -94,3 +96,14 @@ def test_the_corrected_data_set_opens_as_a_study(demo, tmp_path):
     assert len(masks) == 35 and all(Image.open(folder / row["mask"]).getpixel((225, 225)) for row in masks)
     opened = fieldmarks.open_study("demo", folder / "labels.csv", weights=demo_files.WEIGHTS)
     assert len(opened.study.catalogue.labels) == len(rows) > 500
+
+
+def test_one_class_alone_is_audited_by_removal_but_not_repaired(demo, tmp_path):
+    label = demo_files.SHORTCUT_SPECIES
+    shutil.copytree(Path(demo.study.record.images, label), tmp_path / label)
+    names = demo.study.record.outputs.names
+    study = fieldmarks.open_study("demo", tmp_path, weights=demo_files.WEIGHTS, class_names=names)
+    (mark,) = study.audit().problems
+    assert mark.effect.removes and len(mark.files) == 35
+    with pytest.raises(fieldmarks.FieldmarksError, match="two classes"):
+        study.repair([mark])

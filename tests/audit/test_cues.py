@@ -99,7 +99,7 @@ def test_a_source_is_named_by_what_tells_it():
 
     is_own = np.arange(60) < 20
     sign = Sources([facts(n, "A" if n < 19 else "BC"[n % 2]) for n in range(60)]).telling_sign(is_own)
-    assert (sign.words, sign.has.sum()) == ("come from a A", 19)
+    assert (sign.words, sign.has.sum()) == ("come from the camera A", 19)
     assert Sources([facts(n, "AB"[n % 2]) for n in range(60)]).telling_sign(is_own) is None
 
 

@@ -54,7 +54,7 @@ def _quality(scale: float) -> int:
 
 
 _VALUES: dict[str, Callable[[FileFacts], str]] = {
-    "camera": lambda file: f"come from a {file.camera}" if file.camera else "name no camera",
+    "camera": lambda file: f"come from the camera {file.camera}" if file.camera else "name no camera",
     "format": lambda file: f"are {'grey ' if file.is_grey else 'colour '}{file.format} files",
     "size": lambda file: f"measure {file.width}×{file.height} pixels",
     "quality": lambda file: f"have JPEG quality {file.quality}" if file.quality else "are not JPEG files",

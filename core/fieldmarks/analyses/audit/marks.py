@@ -1,5 +1,6 @@
 """A concept is a mark if pasting it turns other photos, and something shows it foreign to the class."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from fieldmarks.audit.cues import Mark
 from fieldmarks.audit.findings import Concerned, Finding, finding_id
 from fieldmarks.audit.regions import PIECE_SIDE, box_of, mask_at, piece
 from fieldmarks.concepts.places import border_share, fixed_share
-from fieldmarks.models.helpers import ENCODER
+from fieldmarks.models.helpers import ENCODER, NoHelperError
 from fieldmarks.models.outputs import readable
 from fieldmarks.words.vocabulary import ARTEFACTS
 
@@ -107,10 +108,10 @@ def _finding(
     effect, title, reasons, word = trial.effect, readable(label), list(candidate.reasons), None
     if not (effect.shows_dependence or (effect.pushes and reasons)):
         return None
-    if ENCODER.local_folder():
+    with suppress(NoHelperError):
         heats = dict(list(candidate.heats.items())[:DESCRIBED_PHOTOS])
-        if (word := descriptions(bench.study, [heats])[0].suggestion.name) in ARTEFACTS:
-            reasons.append(f"it looks like {_a(word)}")
+        word = descriptions(bench.study, [heats])[0].suggestion.name if ENCODER.local_folder() else None
+    reasons += [f"it looks like {_a(word)}"] if word in ARTEFACTS else []
     what = _a(word) if word in ARTEFACTS else "a mark"
     finding = Finding(
         finding_id("mark", label, number),
@@ -132,7 +133,8 @@ def _finding(
         is_stamp=candidate.is_copy,
         is_complete=False,
     )
-    if reasons and effect.shows_dependence:
+    # Words alone won't do, as some classes are rightly told by their text.
+    if candidate.reasons and effect.shows_dependence:
         return finding
     if reasons:
         return replace(finding, level="look", text=f"Is this {what}? It pulls other photos towards {title}.")

@@ -129,13 +129,9 @@ def _accuracies(
 ) -> list[Accuracy]:
     study, groups = benches[0].study, defaultdict(list)
     for file in files:
-        split = (
-            SPLIT_NAMES[study.catalogue.split_of[file]]
-            if judged is None
-            else "held out"
-            if file in judged
-            else "the rest"
-        )
+        split = SPLIT_NAMES[study.catalogue.split_of[file]]
+        if judged is not None:
+            split = "held out" if file in judged else "the rest"
         for label in {*right_labels(study, plan, file)} & {*labels}:
             groups[label, split].append([bench.finds(file, label) for bench in benches])
     return [Accuracy(*key, len(rows), *np.mean(rows, 0).tolist()) for key, rows in sorted(groups.items())]
@@ -163,25 +159,28 @@ def _retrial(benches: tuple[Bench, Bench], finding: Finding, judged: list[str]) 
         np.stack([change(bench, file, n, control=control) for n, file in enumerate(files)])
         for control in (False, True)
     ]
-    sways, answers = [], []
-    for one in benches:
-        outputs, target = one.study.record.outputs, one.targets[label]
-        logits = [logits_of(one.study, _fitted(one.study, part)) for part in views]
-        flipped, control = (
-            np.array([(target in outputs.predicted(row)) != removes for row in part]) for part in logits
-        )
+    answers = [[logits_of(one.study, _fitted(one.study, part)) for part in views] for one in benches]
+
+    def flips(one: Bench, logits: np.ndarray) -> np.ndarray:
+        found = [one.targets[label] in one.study.record.outputs.predicted(row) for row in logits]
+        return np.array(found) != removes
+
+    # The earlier model's control serves both, or a later one that any edit upsets would look cured.
+    sways, is_excused = [], flips(bench, answers[0][1])
+    for one, logits in zip(benches, answers, strict=True):
         is_open = np.array([one.finds(file, label) for file in files]) == removes
-        cued, plain = (outputs.probabilities(part)[:, target] for part in logits)
-        sways.append(Sway(flipped & ~control & is_open, plain - cued if removes else cued - plain))
-        answers.append(logits[0])
+        cued, plain = (one.study.record.outputs.probabilities(part)[:, one.targets[label]] for part in logits)
+        sways.append(
+            Sway(flips(one, logits[0]) & is_open & ~is_excused, plain - cued if removes else cued - plain)
+        )
+    # Chosen by the earlier model alone, so that they don't flatter the later.
+    shown = np.argsort(~sways[0].turned, kind="stable")[:EXAMPLES].tolist()
     examples = [
         Example(
             files[n],
-            *(shot(one.study, views[0][n], logits[n]) for one, logits in zip(benches, answers, strict=True)),
+            *(shot(one.study, views[0][n], own[0][n]) for one, own in zip(benches, answers, strict=True)),
         )
-        for n in np.argsort(~sways[0].turned, kind="stable")[
-            :EXAMPLES
-        ].tolist()  # whatever the later model says of them
+        for n in shown
     ]
     return replace(untested, dependence=dependence(*sways), examples=examples)
 

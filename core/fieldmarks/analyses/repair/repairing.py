@@ -115,8 +115,10 @@ def _repaired(study: Study, plan: Plan) -> "LoadedModule":
     from fieldmarks.repair.training import train
 
     bench, record, original = Bench(study), study.record, model_of(study).loaded
-    if not study.catalogue.classes:
-        raise FieldmarksError("A repair learns from labelled photos, and these have no labels.")
+    if not study.catalogue.classes or len({*bench.targets.values()}) < 2:
+        raise FieldmarksError(
+            "A repair needs labelled photos of two classes, or it would learn to give one answer."
+        )
     parts = parts_of(study.catalogue, [file for file in bench.survey.files if _outputs(bench, plan, file)])
     if len(parts.learned) < FEWEST_LEARNED or len(parts.inner) < FEWEST_INNER:
         raise FieldmarksError(
