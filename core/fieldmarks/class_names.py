@@ -1,7 +1,9 @@
 """The names of a model's outputs, from a text, CSV or JSON file."""
 
+import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from fieldmarks.errors import FieldmarksError
@@ -17,7 +19,11 @@ from fieldmarks.tables import (
 
 _NAME_HEADINGS = ("classname", "labelname", "displayname", "name", "names", "species", "category")
 _EITHER_HEADINGS = ("label", "labels", "class", "classes")  # over names in some files, over numbers in others
-_INDEX_HEADINGS = ("index", "idx", "classindex", "classidx", "classid", "labelid", "id", "number", "output")
+_INDEX_HEADINGS = (
+    *("index", "idx", "classindex", "classidx", "classid", "labelid", "categoryid", "id", "number"),
+    *("output", "target", "no", "nr"),
+)
+_COUNT_HEADINGS = ("photos", "images", "count", "samples", "support", "n")
 _JSON_KEYS = (
     "id2label",
     "label2id",
@@ -26,10 +32,13 @@ _JSON_KEYS = (
     "label_names",
     "class_names",
     "classes",
+    "CLASSES",
     "labels",
     "names",
 )
+_PAIRS = ([str, int], [int, str])
 _NUMBERED_LINE = re.compile(r"(\d{1,9})(?:\s*[:,;]\s*|[.)]?\s+)(.+)")
+_LINE_WITH_NUMBER = re.compile(r"(.+?)(?:\s*[:,;=]\s*|\s+)(\d{1,9})")
 _WORDNET_ID = re.compile(r"n\d{8}[\s,]+")
 
 
@@ -44,6 +53,16 @@ def read_class_names(path: Path) -> list[str]:
 def class_names_in(data: object, origin: object) -> list[str]:
     """The same for a list or dictionary in any of the JSON forms. `origin` is for messages."""
     return _in_order(_tidied(_from_data(data, origin), origin), origin)
+
+
+def stated_names(settings: dict, origin: object) -> list[str]:
+    """Those under one of the usual keys among other settings. Empty if there are none."""
+    found = next(
+        (settings[key] for key in _JSON_KEYS if isinstance(settings.get(key), list | tuple | dict)), None
+    )
+    with suppress(FieldmarksError):
+        return class_names_in(found, origin)
+    return []
 
 
 def read_names(path: Path) -> Names:
@@ -73,11 +92,18 @@ def _tidied(names: Names, origin: object) -> Names:
 
 
 def _from_text(path: Path) -> Names:
-    lines = [line.strip() for line in read_text(path).splitlines()]
+    if (text := read_text(path).strip()).startswith(("{", "[")):  # as Python prints a list or a dictionary
+        with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
+            return _from_data(ast.literal_eval(text), path)
+    lines = [line.strip() for line in text.splitlines()]
     lines = [line for line in lines if line and not line.startswith("# ")]
     numbered = [match for line in lines if (match := _NUMBERED_LINE.fullmatch(line))]
     # Names such as "20 km/h" start with a number too, but a numbered list has a 0 or a 1.
     if len(numbered) <= max(1, len(lines) / 2) or min(int(match[1]) for match in numbered) > 1:
+        ended = [match for line in lines if (match := _LINE_WITH_NUMBER.fullmatch(line))]
+        # In “grade 1” and “grade 2” the number is part of the name.
+        if len({match[1] for match in ended}) == len(lines) and _is_numbering([match[2] for match in ended]):
+            return _by_number(path, ((match[2], match[1]) for match in ended))
         return [_without_wordnet_id(line) for line in lines]
     if odd := [line for line in lines if not _NUMBERED_LINE.fullmatch(line)]:
         raise FieldmarksError(f"{path}: the line {odd[0]!r} has no number, unlike the rest. Correct it.")
@@ -115,6 +141,14 @@ def _from_table(path: Path) -> Names:
     )
     if index is None and numeric and (not header or not header[numeric[0]]):
         index = numeric[0]
+    for column in numeric if index is None else ():
+        numbers = [whole_number(cell) or 0 for cell in columns[column]]
+        is_count = find_column([header[column]], _COUNT_HEADINGS) is not None
+        if _is_numbering(columns[column]) and numbers != sorted(numbers) and not is_count:
+            raise FieldmarksError(
+                f"{path}: the column {header[column]!r} may number the outputs, in another order than the "
+                "rows. If it does, head it 'index'; if not, delete it."
+            )
     for line, cells in body:
         if not cells[name] or (index is not None and not _is_number(cells[index])):
             raise FieldmarksError(f"{path}, line {line}: a name or number is missing. Correct or delete it.")
@@ -125,8 +159,10 @@ def _from_table(path: Path) -> Names:
 
 def _from_data(data: object, origin: object) -> Names:
     if isinstance(data, dict):
-        data = next((data[key] for key in _JSON_KEYS if isinstance(data.get(key), list | dict)), data)
-    if isinstance(data, list):
+        data = next((data[key] for key in _JSON_KEYS if isinstance(data.get(key), list | tuple | dict)), data)
+    if isinstance(data, list | tuple):
+        if data and all(isinstance(pair, list | tuple) and [*map(type, pair)] in _PAIRS for pair in data):
+            return _by_number(origin, (sorted(pair, key=lambda part: isinstance(part, str)) for pair in data))
         return [_json_name(origin, entry) for entry in data]
     if isinstance(data, dict) and all(type(value) is int for value in data.values()):
         return _by_number(origin, ((index, str(name)) for name, index in data.items()))
@@ -134,13 +170,15 @@ def _from_data(data: object, origin: object) -> Names:
         return _by_number(
             origin, ((whole_number(str(key)), _json_name(origin, entry)) for key, entry in data.items())
         )
+    if isinstance(data, dict) and all(_is_number(str(value)) for value in data.values()):
+        return _by_number(origin, ((whole_number(str(index)), str(name)) for name, index in data.items()))
     raise FieldmarksError(
         f'{origin} holds no class names. Use a list such as ["cat", "dog"], or {{"0": "cat", "1": "dog"}}.'
     )
 
 
 def _json_name(origin: object, entry: object) -> str:
-    name = entry[-1] if isinstance(entry, list) and entry else entry  # [WordNet id, name]
+    name = entry[-1] if isinstance(entry, list | tuple) and entry else entry  # [WordNet id, name]
     if not isinstance(name, str | int) or not str(name).strip():
         raise FieldmarksError(f"{origin}: {str(entry)[:80]!r} is not a class name. Give each class a text.")
     return str(name)
@@ -150,7 +188,13 @@ def _is_number(text: str) -> bool:
     return whole_number(text) is not None
 
 
-def _by_number(origin: object, pairs: Iterable[tuple]) -> dict[int, str]:
+def _is_numbering(cells: Sequence[str]) -> bool:
+    """Whether they are the numbers from 0 or 1 up, each once, in any order."""
+    numbers = set(map(whole_number, cells))
+    return len(cells) > 1 and any(numbers == set(range(start, start + len(cells))) for start in (0, 1))
+
+
+def _by_number(origin: object, pairs: Iterable[Sequence]) -> dict[int, str]:
     names: dict[int, str] = {}
     for number, name in pairs:
         if (other := names.setdefault(int(number), name)) != name:

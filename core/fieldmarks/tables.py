@@ -55,11 +55,14 @@ def read_table(path: Path) -> list[Row]:
     """The rows that hold anything, trimmed and padded to one width, without empty columns or # comments."""
     text = read_text(path)
     try:
-        reader = _reader(text, max(_SEPARATORS, key=lambda separator: _regular_rows(text, separator)))
+        reader = _reader(text, separator := max(_SEPARATORS, key=lambda one: _regular_rows(text, one)))
         rows = [Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     except csv.Error as error:
         raise FieldmarksError(f"{path} is not a table: {error}. Look for an unclosed quote.") from error
     rows = [row for row in rows if any(row.cells) and not _is_remark(row.cells)]
+    _refuse_stray_quotes(path, rows, separator)
+    if _has_row_names(rows):
+        rows[0].cells.insert(0, "")
     used = sorted({column for row in rows for column, cell in enumerate(row.cells) if cell})
     if len(used) * len(rows) > 20 * len(text):
         raise FieldmarksError(f"{path} is not a table: its rows differ widely in length.")
@@ -111,6 +114,28 @@ def _regular_rows(text: str, separator: str) -> int:
     """How many of the first rows this separator splits into the same number of cells."""
     widths = Counter(len(cells) for cells in islice(_reader(text[:50_000], separator), 200) if len(cells) > 1)
     return max(widths.values(), default=0)
+
+
+def _refuse_stray_quotes(path: Path, rows: list[Row], separator: str) -> None:
+    """A cell may hold line breaks, but not lines that are split as the table's rows are."""
+    widths = Counter(len(row.cells) for row in rows)
+    usual = max(widths, key=widths.__getitem__, default=1)
+    for previous, row in zip([Row(0, []), *rows], rows, strict=False):
+        inner = [line for cell in row.cells for line in cell.split("\n")[1:] if line.strip()]
+        if inner and 2 * sum(line.count(separator) >= usual - 1 for line in inner) > len(inner):
+            raise FieldmarksError(
+                f"{path}, after line {previous.line}: a quote opens that swallows the next rows. "
+                "Close or delete it."
+            )
+
+
+def _has_row_names(rows: list[Row]) -> bool:
+    """R writes a number before each row, and by default no heading for those."""
+    return (
+        len(rows) > 1
+        and all(len(row.cells) == len(rows[0].cells) + 1 > 2 and row.cells[0].isdigit() for row in rows[1:])
+        and any(row.cells[-1] for row in rows[1:])
+    )
 
 
 def _is_remark(cells: list[str]) -> bool:

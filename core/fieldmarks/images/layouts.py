@@ -1,6 +1,7 @@
 """Recognising how a folder of photos is laid out."""
 
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from fieldmarks.images.listing import read_listing
 from fieldmarks.storage.files import stamp
 
 _NOT_CLASSES = {"images", "image", "imgs", "img", "photos", "pictures", "data", "jpegimages"}
+_MASKS = re.compile(r"(segmentation|mask|annotation|label|trimap)s?([_-]?(class|object))?", re.IGNORECASE)
 
 
 def open_collection(source: Path) -> Collection:
@@ -34,6 +36,7 @@ def _open_folder(root: Path, stamps: dict[Path, str]) -> Collection:
     files = list_files(root, IMAGE_SUFFIXES, stamps)
     if not files:
         raise FieldmarksError(f"{root} holds no JPEG, PNG, WebP, TIFF, BMP or GIF images. Check the path.")
+    beside = ""
     while True:
         if cub.is_cub(root) and (inside := _inside("images", files)):
             root, files = root / "images", inside
@@ -42,9 +45,10 @@ def _open_folder(root: Path, stamps: dict[Path, str]) -> Collection:
             splits = dict(cub.read_index(root.parent).values())
             photos = [Photo(file, _label(_folders(file)), splits.get(file)) for file in files]
             return Collection(root, "CUB-200-2011 layout", photos)
-        wrapper = _wrapper(files)
-        if wrapper is None:
-            return _by_folders(root, files)
+        if (wrapper := _beside_masks(files)) is not None:
+            beside = f", without {len(files) - len(_inside(wrapper, files)):,} masks beside {wrapper}/"
+        elif (wrapper := _wrapper(files)) is None:
+            return replace(found := _by_folders(root, files), layout=found.layout + beside)
         root, files = root / wrapper, _inside(wrapper, files)
 
 
@@ -58,6 +62,13 @@ def _folders(file: str) -> list[str]:
 
 def _label(folders: list[str]) -> str | None:
     return folders[0] if folders else None
+
+
+def _beside_masks(files: list[str]) -> str | None:
+    """The folder of photos, if all others beside it hold their masks."""
+    top = {file.partition("/")[0] for file in files if "/" in file}
+    photos = [name for name in top if not _MASKS.fullmatch(name)]
+    return photos[0] if len(photos) == 1 < len(top) and photos[0].lower() in _NOT_CLASSES else None
 
 
 def _wrapper(files: list[str]) -> str | None:

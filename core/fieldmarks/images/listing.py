@@ -3,20 +3,22 @@
 import os
 import posixpath
 import re
+from collections import defaultdict
 from pathlib import Path
 
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.images.collection import SPLITS, Collection, Photo
-from fieldmarks.images.files import is_image
+from fieldmarks.images.files import IMAGE_SUFFIXES, is_image, list_files
 from fieldmarks.tables import Row, find_column, find_header, read_table, tidy_name
 
 _PATH_HEADINGS = ("path", "filepath", "imagepath", "file", "filename", "image")
+_ID_HEADINGS = (*_PATH_HEADINGS, "imageid", "imagename", "idcode", "id")
 _LABEL_HEADINGS = ("label", "labels", "classname", "labelname", "class", "category", "species", "target")
 _TICKS = dict.fromkeys(("1", "1.0", "true"), True) | dict.fromkeys(("0", "0.0", "false", ""), False)
 
 
 def read_listing(path: Path) -> Collection:
-    rows = read_table(path)
+    rows = _with_extensions(path, _split_at_spaces(read_table(path)))
     first = next((i for i, row in enumerate(rows) if any(map(is_image, row.cells))), None)
     if first is None:
         raise FieldmarksError(f"{path} names no image. It needs a column of paths such as cats/001.jpg.")
@@ -45,6 +47,34 @@ def read_listing(path: Path) -> Collection:
             )
     in_order = [photo for file in sorted(photos) for photo in photos[file]]
     return Collection(_root(path, list(photos)), "table of paths", in_order)
+
+
+def _split_at_spaces(rows: list[Row]) -> list[Row]:
+    """Lines such as `cats/1.jpg 0`."""
+    parts = [cells[0].rpartition(" ") for _, cells in rows if len(cells) == 1]
+    if not rows or len(parts) < len(rows) or not all(is_image(file.strip()) for file, _, _ in parts):
+        return rows
+    return [Row(row.line, [file.strip(), label]) for row, (file, _, label) in zip(rows, parts, strict=True)]
+
+
+def _with_extensions(path: Path, rows: list[Row]) -> list[Row]:
+    """For ids that are the photos' names without them, as Kaggle's are."""
+    start = find_header(rows, _ID_HEADINGS)
+    if start is None or any(is_image(cell) for row in rows for cell in row.cells):
+        return rows
+    column, body = find_column(rows[start].cells, _ID_HEADINGS) or 0, rows[start + 1 :]
+    for root in filter(os.path.isdir, _roots(path)[::-1]):
+        by_stem = defaultdict(list)
+        for file in list_files(root, IMAGE_SUFFIXES):
+            by_stem[file.rpartition(".")[0]].append(file)
+        if any(row.cells[column] in by_stem for row in body):
+            for line, cells in (row for row in body if row.cells != rows[start].cells):
+                if len(found := by_stem[cells[column]]) != 1:
+                    which = f"could be {' or '.join(found)}" if found else "is no photo"
+                    raise FieldmarksError(f"{path}, line {line}: {cells[column]!r} {which} in {root}.")
+                cells[column] = (root / found[0]).relative_to(path.parent).as_posix()
+            break
+    return rows
 
 
 def _labels(header: list[str], body: list[Row], columns: list[int]) -> list[set[str]]:
@@ -101,10 +131,14 @@ def _counts_rows(column: tuple[str, ...]) -> bool:
     )
 
 
+def _roots(path: Path) -> list[Path]:
+    return [path.parent, path.parent / "images", path.with_suffix(""), path.with_name(f"{path.stem}_images")]
+
+
 def _root(path: Path, files: list[str]) -> Path:
     """The folder that the paths start from: the table's own, else one beside it."""
     sample = files[:: len(files) // 50 + 1]
-    for root in (path.parent, path.parent / "images", path.with_suffix("")):
+    for root in _roots(path):
         if any(os.path.isfile(root / file) for file in sample):  # noqa: PTH113 (never raises)
             return root
     raise FieldmarksError(

@@ -35,6 +35,12 @@ class _Inert:
 
 
 def _content(path: Path) -> Any:
+    if path.suffix.lower() == ".onnx":
+        raise FieldmarksError(
+            f"{path.name} is an ONNX file, which has no gradients to explain. Give the PyTorch "
+            "checkpoint that "
+            "it was exported from."
+        )
     with path.open("rb") as file:
         is_safetensors = file.read(9)[8:] == b"{"
     try:

@@ -1,5 +1,6 @@
 """Fitting a checkpoint's keys to a module's."""
 
+import re
 from collections.abc import Iterator
 
 from torch import nn
@@ -8,6 +9,7 @@ from fieldmarks.errors import FieldmarksError
 from fieldmarks.models.checkpoints import StateDict
 
 _WRAPPERS = {"module", "model", "_orig_mod"}
+_OF_A_LOSS = re.compile(r"(^|\.)(criterion|loss|loss_fn|loss_func)\.(pos_)?weight$")
 
 
 def load_weights(module: nn.Module, state: StateDict, *, architecture: str) -> None:
@@ -77,8 +79,8 @@ def _match(module: nn.Module, state: StateDict) -> tuple[dict[str, str], list[st
 
 
 def _counts(key: str) -> bool:
-    """Step counters and Inception's auxiliary head play no part in a prediction."""
-    return not key.endswith("num_batches_tracked") and "AuxLogits." not in key
+    """Step counters, a loss's weights and Inception's auxiliary head play no part in a prediction."""
+    return not (key.endswith("num_batches_tracked") or "AuxLogits." in key or _OF_A_LOSS.search(key))
 
 
 def _renamings(given: list[str], own: list[str]) -> Iterator[dict[str, str]]:

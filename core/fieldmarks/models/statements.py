@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from fieldmarks.class_names import class_names_in
+from fieldmarks.class_names import stated_names
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.images import Preprocessing
 from fieldmarks.sharing import is_in_bounds
@@ -25,6 +25,8 @@ _SECTIONS = (
     "cfg",
     "model_args",
     "data_config",
+    "meta",
+    "dataset_meta",
     "pretrained_cfg",
 )
 _ARCHITECTURE_KEYS = ("arch", "architecture", "model_name", "model", "backbone")
@@ -80,9 +82,8 @@ def _statement(origin: str, content: dict[str, Any]) -> Statement:
             preprocessing[setting] = first
     if len(preprocessing.get("mean", ())) != len(preprocessing.get("std", ())):
         preprocessing = {name: value for name, value in preprocessing.items() if name not in ("mean", "std")}
-    names: list[str] = []
-    with suppress(FieldmarksError):
-        names = class_names_in({key: _parsed(value) for key, value in content.items()}, origin)
+    stated = (stated_names({key: _parsed(value) for key, value in part.items()}, origin) for part in sections)
+    names: list[str] = next(filter(None, stated), [])
     kinds = [
         *values("problem_type"),
         *("multi_label_classification" for on in values("multi_label") if on is True),
