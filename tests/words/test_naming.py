@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from fieldmarks import FieldmarksError
 from fieldmarks.study.words import phrases_in
 from fieldmarks.words.colours import COLOURS, colour_shares
 from fieldmarks.words.naming import Appearance, Match, describe
-from fieldmarks.words.writing import close_ups
+from fieldmarks.words.writing import BLANK, close_ups, is_writing
 
 AXES = ["beak", "wing", "head", "watermark", "gorget", "spotted", "plain"]
 
@@ -91,6 +91,19 @@ def test_close_ups_stay_inside_the_photo():
     assert np.asarray(close_ups([(photo, (0.9, 0.9, 1, 1))])).mean((0, 1)) == pytest.approx(
         (255, 0, 0), abs=3
     )
+
+
+def test_a_blank_corner_is_no_writing_whatever_the_encoder_says():
+    def said(photo):
+        sheet = close_ups([(photo, (0.1, 0.1, 0.4, 0.3))])
+        return is_writing(
+            np.ones(1), sheet, lambda _: np.ones(1), lambda some: np.array([[one != BLANK] for one in some])
+        )
+
+    photo = Image.new("RGB", (224, 224), "olive")
+    assert not said(photo)
+    ImageDraw.Draw(photo).text((26, 34), "© Ann", "white", font_size=18)
+    assert said(photo)
 
 
 def test_a_list_is_read_as_people_type_it():

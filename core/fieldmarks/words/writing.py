@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFilter
 
 IN_PLACE = (
     "text written on a photo",
@@ -24,16 +24,30 @@ BLANK = "a plain background"  # which fits those phrases nearly as well as writi
 # Cosines, set on other marks than those of benchmarks/words.py. The two fits of planted marks added up
 # to 0.118 or more, and those of other concepts to 0.111 or less.
 WORTH_A_CLOSE_UP, BOTH_FITS = 0.04, 0.115
+FAINTEST_STROKES = 18
 TILE, SMALLEST_CROP = 112, 0.18
 
 
 def is_writing(
-    in_place: np.ndarray, close_up: Callable[[], np.ndarray], encode: Callable[[list[str]], np.ndarray]
+    in_place: np.ndarray,
+    sheet: Image.Image,
+    look: Callable[[Image.Image], np.ndarray],
+    encode: Callable[[list[str]], np.ndarray],
 ) -> bool:
-    if (fit := (encode(list(IN_PLACE)) @ in_place).mean()) < WORTH_A_CLOSE_UP:
+    """`sheet` is its `close_ups`, and `look` gives a picture's embedding."""
+    fit = (encode(list(IN_PLACE)) @ in_place).mean()
+    if fit < WORTH_A_CLOSE_UP or stroke_contrast(sheet) < FAINTEST_STROKES:
         return False
-    blank, *close = encode([BLANK, *CLOSE_UP]) @ close_up()
+    blank, *close = encode([BLANK, *CLOSE_UP]) @ look(sheet)
     return bool(np.mean(close) > blank and fit + np.mean(close) >= BOTH_FITS)
+
+
+def stroke_contrast(sheet: Image.Image) -> float:
+    """In grey levels, in the middle of most of its tiles. To the encoder, an empty corner is a caption."""
+    grey, rim = sheet.convert("L"), TILE // 8
+    strokes = np.abs(np.asarray(grey, float) - np.asarray(grey.filter(ImageFilter.GaussianBlur(4))))
+    middles = strokes.reshape(2, TILE, 2, TILE)[:, rim:-rim, :, rim:-rim]
+    return float(np.median(np.percentile(middles, 97, axis=(1, 3))))
 
 
 def close_ups(regions: list[tuple[Image.Image, tuple[float, ...]]]) -> Image.Image:

@@ -58,14 +58,15 @@ def descriptions(study: Study, regions: list[dict[str, np.ndarray]]) -> list[Des
     for number in range(len(regions)):
         own, whole, baseline, colours = (np.mean(part, 0) for part in zip(*seen[number], strict=True))
         appearance = Appearance(own, baseline, subject_of(whole, encode), colours)
-        test = partial(is_writing, own, partial(_close_up, study, regions[number]), encode)
+        test = partial(_is_writing, study, regions[number], own, encode)
         found.append(describe(appearance, added, encode, test))
     return found
 
 
-def _close_up(study: Study, heats: dict[str, np.ndarray]) -> np.ndarray:
+def _is_writing(study: Study, heats: dict[str, np.ndarray], own: np.ndarray, encode: Encode) -> bool:
     sheet = close_ups([(picture(study, file), box_of(piece(heats[file]))) for file in list(heats)[:4]])
-    return _encoder(study).regions(_encoder(study).patches(sheet), [])[1]
+    encoder = _encoder(study)
+    return is_writing(own, sheet, lambda one: encoder.regions(encoder.patches(one), [])[1], encode)
 
 
 def phrase_encoder(study: Study) -> Encode:
