@@ -1,6 +1,7 @@
 """Repairs and proofs, scored with the true planted cue, beside DFR, P-ClArC and a model without the flaw.
 
 python benchmarks/repair.py DATA WORK [tuning | held-out] [CASE ...]
+python benchmarks/repair.py DATA WORK speed
 """
 
 import copy
@@ -18,12 +19,14 @@ from safetensors.torch import load_file, save_file
 from sklearn.linear_model import LogisticRegression
 
 import fieldmarks
+from audit import forward_seconds
 from fieldmarks.analyses.repair.parts import parts_of
 from fieldmarks.audit.findings import Finding
 from fieldmarks.repair.verdicts import Sway, dependence
 from fieldmarks.study.photos import model_pixels
 from measuring import empty_folders, table, timed
-from planting import last_stage
+from planting import SIDE, fine_tuned, last_stage, plant, sticker
+from presence import concept_on_the_mark
 from zoo.building import clean_samples, preprocessing, trained, with_planted
 from zoo.cues import Cue
 from zoo.opening import Built, built
@@ -177,8 +180,23 @@ def rows(
             ]
 
 
+def speed(data: Path, folder: Path) -> list[object]:
+    """Of a sticker that the user has marked as spurious, with its proof."""
+    boxes = plant(data / "butterflies/photos", folder, sticker)
+    opened = fieldmarks.open_study(fine_tuned("resnet18.tv_in1k", folder), folder, size=SIDE, fit="squash")
+    found = opened.discover(opened.labels[0], limit=30)
+    found.note(concept_on_the_mark(found, boxes)[0], verdict="spurious")
+    auditing, audit = timed(opened.audit)
+    forward, (seconds, _) = forward_seconds(opened), timed(partial(opened.repair, audit.findings[:1]))
+    return [len(opened.study.catalogue.labels), f"{forward:.1f} s", f"{auditing:.0f} s", f"{seconds:.0f} s"]
+
+
 if __name__ == "__main__":
     data, work, half, *numbers = Path(sys.argv[1]), Path(sys.argv[2]), *(sys.argv[3:] or ["held-out"])
+    if half == "speed":
+        with empty_folders() as temporary:
+            table(["Photos", "Forward pass", "Audit", "Repair"], [speed(data, Path(temporary, "photos"))])
+        sys.exit()
     cases = (one for one in built(data, work, half) if not numbers or one.folder.name in numbers)
     totals, verdicts = {"worst": [], "clean": [], "found": []}, Counter()
     with empty_folders() as temporary:

@@ -6,6 +6,7 @@ from PIL import Image
 
 PIECE_SIDE = 56
 CORE = 0.35  # of a heat map's peak
+LARGEST_MARK = 0.16  # of the photo, as a `piece`. Set on the tuning half of benchmarks/audit.py.
 
 
 def heat_at(heat: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -12,7 +12,7 @@ from fieldmarks.analyses.words.encoding import descriptions
 from fieldmarks.audit import copies
 from fieldmarks.audit.cues import Mark
 from fieldmarks.audit.findings import Concerned, Finding, finding_id
-from fieldmarks.audit.regions import PIECE_SIDE, box_of, mask_at, piece
+from fieldmarks.audit.regions import LARGEST_MARK, PIECE_SIDE, box_of, mask_at, piece
 from fieldmarks.concepts.places import border_share, fixed_share
 from fieldmarks.models.helpers import ENCODER, NoHelperError
 from fieldmarks.models.outputs import readable
@@ -20,7 +20,6 @@ from fieldmarks.words.vocabulary import ARTEFACTS
 
 PIECES, STRANGERS, DESCRIBED_PHOTOS = 16, 12, 4
 # Set on the tuning half of benchmarks/audit.py.
-LARGEST_MARK = 0.16  # of the photo, with the margin that its map has
 # A region's correlation with itself in other photos, and its lead over that with other classes' photos.
 # Stamps had 0.79 and more, a wing's eyespot 0.6, and a changing date 0.54.
 COPY, NEAR_COPY = (0.7, 0.25), (0.5, 0.15)

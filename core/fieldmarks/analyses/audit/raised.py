@@ -6,10 +6,10 @@ import numpy as np
 
 from fieldmarks.analyses.audit.bench import Bench, audit_state
 from fieldmarks.analyses.audit.listing import with_all_photos
-from fieldmarks.analyses.audit.marks import LARGEST_MARK, tried_mark
+from fieldmarks.analyses.audit.marks import tried_mark
 from fieldmarks.audit.cues import Mark
 from fieldmarks.audit.findings import Concerned, Finding, Kind, finding_id
-from fieldmarks.audit.regions import box_of, piece
+from fieldmarks.audit.regions import LARGEST_MARK, box_of, piece
 from fieldmarks.models.outputs import readable
 from fieldmarks.study.notes import Note
 from fieldmarks.study.study import Study

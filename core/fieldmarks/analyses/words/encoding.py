@@ -10,7 +10,7 @@ import numpy as np
 from fieldmarks.analyses.helpers import helper_folder, helper_state
 from fieldmarks.analyses.photos import picture
 from fieldmarks.arrays import Array
-from fieldmarks.audit.regions import box_of, piece
+from fieldmarks.audit.regions import LARGEST_MARK, box_of, piece
 from fieldmarks.models.helpers import ENCODER
 from fieldmarks.storage.files import digest
 from fieldmarks.study.photos import PhotoFile
@@ -64,7 +64,12 @@ def descriptions(study: Study, regions: list[dict[str, np.ndarray]]) -> list[Des
 
 
 def _is_writing(study: Study, heats: dict[str, np.ndarray], own: np.ndarray, encode: Encode) -> bool:
-    sheet = close_ups([(picture(study, file), box_of(piece(heats[file]))) for file in list(heats)[:4]])
+    pieces = {file: piece(heats[file]) for file in list(heats)[:4]}
+    if (
+        np.median([mask.mean() for mask in pieces.values()]) > LARGEST_MARK
+    ):  # its close-up would hold any mark
+        return False
+    sheet = close_ups([(picture(study, file), box_of(mask)) for file, mask in pieces.items()])
     encoder = _encoder(study)
     return is_writing(own, sheet, lambda one: encoder.regions(encoder.patches(one), [])[1], encode)
 
