@@ -8,7 +8,7 @@ import scipy
 from fieldmarks.statistics import Estimate, share_estimate
 
 FALSE_ALARM_RATE = 0.05  # for a whole audit; each test gets its part of it (Bonferroni)
-# Set on the tuning half of benchmarks/audit.py.
+# Chosen as the least that is worth acting on, and tried on the tuning half of benchmarks/audit.py.
 LEAST_FLIPS = 0.1  # the share of photos that must change, beyond the control's
 LEAST_SHIFT = 1.5  # in log-odds, from which a cue that changes few predictions is worth a look
 

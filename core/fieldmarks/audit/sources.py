@@ -11,8 +11,8 @@ from PIL import ExifTags, Image
 from fieldmarks.audit.separation import Separation, association, separation
 from fieldmarks.images.decoding import open_image
 
-# The gap between the shares of the class and of the others that have a property. Set on the tuning half of
-# benchmarks/audit.py, where sound classes reach 0.3.
+# The gap between the shares of the class and of the others that have a property. No sound class of the tuning
+# half of benchmarks/audit.py reaches it.
 LEAST_GAP = 0.55
 USUAL_VALUE = 0.15  # the share of a class from which one camera or size counts as one of its own
 STANDARD_TABLE_SUM = 3688  # of JPEG's table for brightness at quality 50

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from fieldmarks.models.late_stage import LateStage
 
-# Set on the tuning half of benchmarks/repair.py.
+# Chosen to fit two minutes on two cores, and tried on the tuning half of benchmarks/repair.py.
 PAIRS_IN_BATCH, LEARNING_RATE, SAME_ANSWER = 12, 2e-4, 0.05
 FEWEST_STEPS, MOST_STEPS, PAIRS_TO_A_STEP = 90, 900, 6
 CHECKS, BLENDS = (

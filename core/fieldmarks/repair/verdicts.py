@@ -9,6 +9,7 @@ import scipy
 from fieldmarks.statistics import Estimate, estimate, share_estimate
 
 Verdict = Literal["fixed", "reduced", "unchanged", "worse", "untested"]
+# These are conventions. benchmarks/repair.py compares their verdicts with those of the true cues.
 SIGNIFICANT = 0.05
 # A cue is gone if it turns no more than this share of the photos, or this part of those turned before.
 GONE, GONE_PART = 0.05, 0.1

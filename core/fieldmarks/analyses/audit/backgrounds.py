@@ -15,8 +15,8 @@ from fieldmarks.models.outputs import readable
 from fieldmarks.study.study import Study
 
 RIVAL_CLASSES = 6
-# Cutting objects out is rough, and sound classes reached 0.1 on the tuning half of benchmarks/audit.py.
-# It takes twice that beside another cue, whose estimate leaves some of it in the surroundings.
+# Cutting objects out is rough; sound classes of the tuning half of benchmarks/audit.py reached 0.03. It takes
+# twice as much beside another cue, whose estimate leaves some of it in the surroundings.
 LEAST_BACKGROUND_FLIPS = 0.15
 
 

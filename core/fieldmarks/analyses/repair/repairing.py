@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 WrongLabels = Literal["correct", "drop"]
 LEARNED_PHOTOS, INNER_PHOTOS, FEWEST_LEARNED, FEWEST_INNER = 1500, 150, 10, 2
 ENCODED_AT_ONCE = 48
-# How much of the training each kind of pair gets. Set on the tuning half of benchmarks/repair.py.
+# How much of the training each kind of pair gets. Tried on the tuning half of benchmarks/repair.py.
 SHARES = {"plain": 1.0, "added": 3.0, "control": 1.0, "removed": 2.0, "own, added": 1.0, "corrected": 1.0}
 
 
@@ -123,8 +123,7 @@ def _repaired(study: Study, plan: Plan) -> "LoadedModule":
     if len(parts.learned) < FEWEST_LEARNED or len(parts.inner) < FEWEST_INNER:
         raise FieldmarksError(
             f"There are {len(parts.learned) + len(parts.inner)} training photos, too few to learn "
-            "from and to "
-            "choose the settings on."
+            "from and to choose the settings on."
         )
     loaded = replace(original, module=copied_module(original.module, original.spec).module)
     stage = LateStage(
