@@ -4,6 +4,7 @@ import streamlit as st
 
 from fieldmarks.ui import text
 from fieldmarks.ui.views import start
+from fieldmarks.ui.views.new_study import new_study
 from fieldmarks.ui.waiting import may_change
 
 text.heading("What does your classifier look at?", level=1)
@@ -11,7 +12,7 @@ text.hint("See the few visual concepts that it uses for each class, and whether 
 if may_change():
     existing, new = st.columns([1.15, 1], gap="large")
     with new:
-        start.new_study()
+        new_study()
         start.import_box()
     with existing:
         start.demo_card()
