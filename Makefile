@@ -21,7 +21,7 @@ benchmark: .venv/.dev-installed
 
 gpu: .venv/.dev-installed
 	$(BIN)/pytest tests/gpu
-	$(BIN)/python benchmarks/run.py gpu
+	$(BIN)/python benchmarks/gpu.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -12,9 +12,7 @@ from playwright.sync_api import sync_playwright
 
 import engine
 import features
-import gpu
 import pages
-from fieldmarks.devices import choose_device
 from support.servers import BROWSER_FLAGS
 
 PARTS = ("features", "engine", "pages")
@@ -22,17 +20,12 @@ PARTS = ("features", "engine", "pages")
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)} (the default), or gpu")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; by default all")
     parser.add_argument("--data", type=Path, help="photos in CUB's layout, with classes 120, 132 and 185")
     arguments = parser.parse_args()
     parts = arguments.parts or PARTS
-    if unknown := set(parts) - {*PARTS, "gpu"}:
+    if unknown := set(parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}")
-    if "gpu" in parts:
-        if (device := choose_device()).type == "cpu":
-            sys.exit("There is no GPU here.")
-        gpu.run(str(device))
-        return
     if arguments.data is None:
         parser.error("give the photos with --data")
     os.environ["FIELDMARKS_DEVICE"], data = "cpu", arguments.data.resolve()
