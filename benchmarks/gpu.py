@@ -1,4 +1,4 @@
-"""Concepts, the audit and the engine on a GPU. It draws its photos and trains its model, so it needs no network.
+"""Concepts, the audit and the engine on a GPU. It draws its photos and trains its model.
 
 python benchmarks/gpu.py [concepts] [audit] [engine]
 

@@ -1,8 +1,10 @@
+import json
 import os
 import shutil
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import fieldmarks
 from fieldmarks.models.helpers import ENCODER, OBJECT_FINDER
@@ -110,3 +112,22 @@ def demo(explored_demo, own_folders, monkeypatch) -> fieldmarks.OpenStudy:
 @pytest.fixture
 def swatches(tmp_path) -> Path:
     return write_swatches(tmp_path / "swatches")
+
+
+@pytest.fixture
+def masks(photos, tmp_path):
+    """A COCO file with the middle of each photo."""
+    files = sorted(str(path.relative_to(photos)) for path in photos.glob("*/*"))
+    side = Image.open(photos / files[0]).width
+    outline = [side * share for share in (0.3, 0.3, 0.7, 0.3, 0.7, 0.7, 0.3, 0.7)]
+    content = {
+        "images": [
+            {"id": n, "file_name": file, "width": side, "height": side} for n, file in enumerate(files)
+        ],
+        "categories": [{"id": 1, "name": "middle"}],
+        "annotations": [
+            {"image_id": n, "category_id": 1, "segmentation": [outline]} for n in range(len(files))
+        ],
+    }
+    (path := tmp_path / "masks.json").write_text(json.dumps(content))
+    return path

@@ -11,3 +11,9 @@ class UnsupportedModelError(FieldmarksError):
 
 class EditConflictError(FieldmarksError):
     """Someone else saved the same name or note first."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """PyTorch's allocators and NVIDIA's libraries raise a plain RuntimeError."""
+    signs = ("out of memory", "allocate memory", "ALLOC_FAILED", "ALLOCATION_FAILED")
+    return isinstance(error, MemoryError) or any(sign in str(error) for sign in signs)

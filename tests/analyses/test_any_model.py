@@ -2,7 +2,6 @@ import json
 
 import numpy as np
 import pytest
-from PIL import Image
 from torchvision.models import resnet18
 
 import fieldmarks
@@ -14,25 +13,6 @@ from support.small import EXACT, FIRST, ONE_PASS, QUICK, SECOND
 
 NAMES = [FIRST, SECOND, "other"]
 SEEN = {"size": 32, "fit": "squash", "mean": (0.5,) * 3, "std": (0.25,) * 3, "class_names": NAMES}
-
-
-@pytest.fixture
-def masks(photos, tmp_path):
-    """A COCO file with the middle of each photo."""
-    files = sorted(str(path.relative_to(photos)) for path in photos.glob("*/*"))
-    side = Image.open(photos / files[0]).width
-    outline = [side * share for share in (0.3, 0.3, 0.7, 0.3, 0.7, 0.7, 0.3, 0.7)]
-    content = {
-        "images": [
-            {"id": n, "file_name": file, "width": side, "height": side} for n, file in enumerate(files)
-        ],
-        "categories": [{"id": 1, "name": "middle"}],
-        "annotations": [
-            {"image_id": n, "category_id": 1, "segmentation": [outline]} for n in range(len(files))
-        ],
-    }
-    (path := tmp_path / "masks.json").write_text(json.dumps(content))
-    return path
 
 
 @pytest.mark.parametrize("kind", KINDS)

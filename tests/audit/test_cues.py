@@ -10,13 +10,14 @@ from fieldmarks.audit.joining import joined_across_classes, without_echoes
 from fieldmarks.audit.regions import beside, box_mask, box_of
 from fieldmarks.audit.sources import FileFacts, Sources, file_facts
 from fieldmarks.audit.stamps import find_stamp
+from fieldmarks.images.blocks import blockiness
 from fieldmarks.images.clutter import pictures_of_nothing
 
 PICTURES = pictures_of_nothing(23)[3:]
 
 
 def measured(photo, name):
-    return styles.measures(np.asarray(photo), photo)[styles.MEASURES.index(name)]
+    return styles.measures(np.asarray(photo), blockiness(photo))[styles.MEASURES.index(name)]
 
 
 @pytest.mark.parametrize("name", styles.STYLES)
@@ -88,7 +89,7 @@ def test_a_controls_place_is_inside_the_photo_and_clear_of_the_mark(seed):
 def test_a_files_quality_and_camera_are_read(tmp_path):
     (exif := Image.Exif()).update({271: "Acme", 272: "One"})
     PICTURES[0].save(path := tmp_path / "photo.jpg", quality=63, exif=exif)
-    assert file_facts(path, Image.open(io.BytesIO(path.read_bytes()))) == FileFacts(
+    assert file_facts(path, Image.open(io.BytesIO(path.read_bytes())).size) == FileFacts(
         256, 256, "JPEG", False, 63, "Acme One"
     )
 

@@ -1,16 +1,22 @@
-"""Run with `pytest tests/gpu`. They need no network, and skip without a GPU."""
+"""Run with `pytest tests/gpu`. They need no network. Without a GPU, tests/test_devices.py simulates one."""
 
 import pytest
 import torch
 import torchvision
+from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import fieldmarks
+from fieldmarks import demo
+from fieldmarks.concepts import nmf
 from fieldmarks.devices import choose_device
+from fieldmarks.models.classifier import Classifier
 from fieldmarks.relevance import explanation
 from fieldmarks.study.model import classifier_of
 from fieldmarks.tasks.store import Store
+from support.architectures import built, timm_swin, timm_vit
 from support.networks import with_statistics
-from support.small import FIRST, QUICK, open_small
+from support.small import FIRST, NAMES, ONE_PASS, QUICK, SECOND, open_small, write_stamped
 
 DEVICE = choose_device()
 pytestmark = pytest.mark.skipif(DEVICE.type == "cpu", reason="there is no GPU")
@@ -34,17 +40,81 @@ def test_maps_equal_the_cpus_at_any_batch_size(name, monkeypatch):
         assert maps.device == DEVICE and errors.median() < 1e-3 and errors.max() < 2e-2
 
 
-def test_a_class_gives_the_cpus_concepts_every_time(photos):
+@pytest.mark.parametrize("recipe", ["default", "exact", "paper"])
+def test_a_class_gives_the_cpus_concepts_every_time(recipe, photos):
     def found(device):
         Store().free()
-        return open_small(photos, device=device).discover(FIRST, **QUICK).result.found
+        concepts = open_small(photos, device=device).discover(FIRST, **QUICK, recipe=recipe)
+        return concepts.result.found, concepts.components(concepts.files[-1])
 
-    on_cpu, first, second = found("cpu"), found("auto"), found("auto")
+    (on_cpu, _), (first, pixels), (second, again) = found("cpu"), found("auto"), found("auto")
+    assert (first.shares == second.shares).all() and (pixels == again).all()
     assert (first.labels == second.labels).all() and (first.labels == on_cpu.labels).mean() > 0.9
     assert first.shares == pytest.approx(on_cpu.shares, abs=0.01)
 
 
 def test_the_check_the_evidence_and_a_basis(small):
     assert classifier_of(small.study).device == DEVICE and small.check().verdict == "ok"
-    assert any(evidence.removal.matters for evidence in small.discover(FIRST, **QUICK).shortcuts())
-    assert small.learn_bases(settings=fieldmarks.BasisSettings(max_epochs=3)).detectors().explained > 0.5
+    found = small.discover(FIRST, **QUICK)
+    assert any(evidence.removal.matters for evidence in found.shortcuts())
+    assert found.contrast(small.discover(SECOND, **QUICK)) and found.present(found.files[0])
+    bases = small.learn_bases(settings=fieldmarks.BasisSettings(max_epochs=3))
+    assert bases.detectors().explained > 0.5 and len(bases.match(found)) == len(found.concepts)
+
+
+@pytest.mark.parametrize("kind", [timm_vit, timm_swin])
+def test_a_transformer_has_the_same_scores_every_time(kind, photos, masks):
+    def scores(device):
+        Store().free()
+        options = {"size": 32, "class_names": NAMES[:3], "annotations": masks, "device": device}
+        found = fieldmarks.open_study(built(kind), photos, **options).discover(FIRST, **ONE_PASS, target=0)
+        return [method.score.iou.mean for method in found.compare_methods().values()]
+
+    assert (first := scores("auto")) == scores("auto") and first == pytest.approx(scores("cpu"), abs=0.02)
+
+
+def test_pooling_to_a_size_that_does_not_divide_the_inputs(photos):
+    layers = [nn.Conv2d(3, 8, 5, 4), nn.ReLU(), nn.Conv2d(8, 8, 3), nn.ReLU(), nn.AdaptiveAvgPool2d(7)]
+    module = nn.Sequential(*layers, nn.Flatten(), nn.Linear(8 * 7 * 7, 2))
+    study = fieldmarks.open_study(module, photos, size=48, class_names=[FIRST, SECOND])
+    for recipe in ("default", "exact"):
+        assert len(study.discover(FIRST, **QUICK, recipe=recipe).files) == 8
+
+
+def test_the_audit_finds_the_watermark_and_the_repair_takes_it_out(tmp_path):
+    write_stamped(tmp_path, count=80)  # a proof needs enough held-out photos
+    (mark,) = (study := open_small(tmp_path)).audit().problems
+    assert (mark.kind, mark.labels, len(mark.files)) == ("mark", [demo.SHORTCUT_SPECIES], 80)
+    assert study.repair([mark]).is_fix
+
+
+def test_a_batch_that_does_not_fit_is_halved(photos, monkeypatch):
+    def found():
+        Store().free()
+        return open_small(photos).discover(FIRST, **ONE_PASS).result.found.shares
+
+    def laid_out(classifier, images):
+        if len(images) > 3:
+            torch.empty(2**48, device=DEVICE)
+        return images.clone()
+
+    expected = found()
+    monkeypatch.setattr(Classifier, "laid_out", laid_out)
+    assert found() == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("radius", [None, 0.12])
+def test_the_factorisation_never_waits_for_the_host_in_its_sweeps(radius, monkeypatch):
+    class Waits(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+            result = operation(*args, **kwargs or {})
+            assert not (torch.is_tensor(result) and result.is_cpu and result.dim()), operation
+            assert operation is not torch.ops.aten._local_scalar_dense.default
+            return result
+
+    maps = torch.rand(3, 12, 20, 20, generator=torch.Generator().manual_seed(0)).to(DEVICE)
+    alone, start = nmf.factorise(maps[1], 4, radius=radius)[1], nmf._start(maps, 4)
+    monkeypatch.setattr(nmf, "_start", lambda *_: start)
+    with Waits():
+        together = nmf.factorise(maps, 4, radius=radius)[1]
+    assert together[1].cpu().numpy() == pytest.approx(alone.cpu().numpy(), abs=1e-3)

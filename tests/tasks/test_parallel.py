@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import signal
 from unittest import mock
@@ -5,8 +6,9 @@ from unittest import mock
 import pytest
 
 import fieldmarks
+from fieldmarks import demo
 from fieldmarks.tasks.store import Store
-from support.small import EXACT, FIRST, ONE_PASS, open_small
+from support.small import EXACT, FIRST, ONE_PASS, open_small, write_stamped
 
 
 def assert_same(found, expected):
@@ -43,3 +45,34 @@ def test_a_dask_cluster_gives_it_too_when_a_worker_dies(small, photos):
         with fieldmarks.workers(dask=cluster.scheduler_address):
             assert_same(open_small(photos, progress=kill_one).discover(FIRST, **EXACT), alone)
     assert not victims
+
+
+def test_workers_audit_as_one_process_does_and_outlive_a_stop(tmp_path):
+    write_stamped(tmp_path, count=25)
+    (tmp_path / demo.SHORTCUT_SPECIES / "cut.jpg").write_bytes(b"not a photo")
+    alone, stops = open_small(tmp_path).audit().as_dict(), [KeyboardInterrupt]
+
+    def stop_once(progress):
+        if progress.stage == "Testing each class" and progress.done and stops:
+            raise stops.pop()
+
+    Store().free()
+    with fieldmarks.workers(2):
+        with pytest.raises(KeyboardInterrupt):
+            open_small(tmp_path, progress=stop_once).audit()
+        started = set(multiprocessing.active_children())
+        spread = open_small(tmp_path).audit().as_dict()
+        assert started and started == set(multiprocessing.active_children())
+    assert spread["not_tested"] == alone["not_tested"] and alone["findings"][0]["kind"] == "mark"
+    for found, expected in zip(spread["findings"], alone["findings"], strict=True):
+        assert (found["id"], found["level"]) == (expected["id"], expected["level"])
+        assert sorted(found["files"]) == sorted(expected["files"])
+
+
+@pytest.mark.parametrize("count", [0, 10_000])
+def test_an_impossible_number_of_workers_is_refused(count):
+    with (
+        pytest.raises(fieldmarks.FieldmarksError, match="at least 1, and at most"),
+        fieldmarks.workers(count),
+    ):
+        pass

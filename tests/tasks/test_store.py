@@ -82,3 +82,19 @@ def test_a_record_that_cannot_be_read_is_never_overwritten(content, cause, tmp_p
     with pytest.raises(FieldmarksError, match=cause):
         change_record(Words, path, lambda _: Words([]))
     assert path.read_text() == content
+
+
+def test_the_kind_that_takes_most_room_goes_first_however_new_it_is():
+    (store := Store()).put(digest(0), Words(["old and small"]))
+    os.utime(store.folder / entry_name(Words, digest(0)), (0, 0))
+    for number in range(4):
+        store.put(digest(number), result(number))
+    store.free(keep=store.usage().total // 2)
+    assert store.get(Words, digest(0)) and store.get(Result, digest(3)) and not store.get(Result, digest(0))
+
+
+def test_a_new_process_does_not_measure_the_store_again(monkeypatch):
+    Store().put(digest(0), result())
+    monkeypatch.setattr(Store, "_entries", None)
+    Store().put(digest(1), result())
+    assert Store().get(Result, digest(1))

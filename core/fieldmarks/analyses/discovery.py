@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from types import ModuleType
 
 import numpy as np
@@ -17,8 +18,10 @@ from fieldmarks.analyses.components import (
     stored_components,
 )
 from fieldmarks.analyses.maps import Neuron, known_maps
-from fieldmarks.analyses.photos import readable_files
+from fieldmarks.analyses.photos import read_new_ahead, readable_files
+from fieldmarks.analyses.room import say_if_too_large
 from fieldmarks.analyses.selection import Selection, last_selection
+from fieldmarks.batches import batched
 from fieldmarks.concepts.recipe import Recipe
 from fieldmarks.images import UnreadableImageError
 from fieldmarks.study.photos import note_unreadable
@@ -56,7 +59,7 @@ class Run:
 
 
 def source_of(recipe: Recipe) -> ModuleType:
-    """Each has `BATCH`, `method_for`, `compute` and `swept`."""
+    """Each has `batch_for`, `method_for`, `compute` and `swept`."""
     return exact if recipe.maps == "exact" else one_pass
 
 
@@ -82,16 +85,20 @@ def _shown_photos(study: Study, run: Run) -> Iterator[str]:
 @analysis(shows=_shown_photos)
 def component_run(study: Study, selection: Selection) -> Run:
     files, source = selection.files(study), source_of(selection.recipe)
+    say_if_too_large(study, len(files), selection.recipe)
     method = source.method_for(study, files, selection.target, selection.recipe)
     readable = [file for file in files if file not in study.seen.unreadable]
-    batches = [readable[start : start + source.BATCH] for start in range(0, len(readable), source.BATCH)]
+    batches = batched(readable, source.batch_for(study))
 
     def preview(found: dict[str, ImageSummary | str]) -> list[tuple[str, str]]:
         finished = [file for file, summary in found.items() if not isinstance(summary, str)]
         return [(file, saved_components.key(study, file, method)) for file in finished]
 
     images = {}
-    for found in each_batch(study, "Finding components", _summaries, batches, method, preview=preview):
+    ahead = partial(read_new_ahead, study)
+    for found in each_batch(
+        study, "Finding components", _summaries, batches, method, preview=preview, ahead=ahead
+    ):
         for file, summary in found.items():
             if isinstance(summary, str):
                 note_unreadable(study, file, summary)
@@ -137,8 +144,8 @@ def _components(study: Study, run: Run, file: str) -> ImageComponents:
     study.session.require_computing()
     # In the batch that it had in the run, since another would round differently.
     source, files = source_of(run.selection.recipe), run.files if file in run.images else [file]
-    start = files.index(file) // source.BATCH * source.BATCH
-    return source.compute(study, files[start : start + source.BATCH], run.method)[file]
+    batch = next(batch for batch in batched(files, source.batch_for(study)) if file in batch)
+    return source.compute(study, batch, run.method)[file]
 
 
 def _summaries(study: Study, files: list[str], method: Method) -> dict[str, ImageSummary | str]:

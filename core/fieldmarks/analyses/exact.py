@@ -1,6 +1,8 @@
-"""Components from exact CRP maps: a backward pass for each neuron, one photo at a time."""
+"""Components from exact CRP maps: a backward pass for each neuron of each photo."""
 
+import math
 import time
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,28 +10,43 @@ import numpy as np
 from fieldmarks.analyses.components import ImageComponents, Method, store_components
 from fieldmarks.analyses.engine import network_of
 from fieldmarks.analyses.maps import most_relevant, neuron_maps, neuron_relevances
+from fieldmarks.analyses.photos import on_inputs, photos_at_once, read_new_ahead
 from fieldmarks.concepts.recipe import Recipe
+from fieldmarks.errors import FieldmarksError
 from fieldmarks.images import UnreadableImageError
 from fieldmarks.study.model import classifier_of
-from fieldmarks.study.photos import model_pixels, note_unreadable
+from fieldmarks.study.photos import note_unreadable, pixels_of
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.parallel import each_batch
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-BATCH = 1
+CPU_BATCH, GPU_BATCH = 1, 10
+COPIES_OF_MAPS = 4  # in pixels, that exist at once while they are factorised
 # For the first estimate of the time left: mapping an image takes about this many times as long as ranking.
 MAPPING_COST = 14
+
+
+def batch_for(study: Study) -> int:
+    return photos_at_once(study, CPU_BATCH, GPU_BATCH)
 
 
 def method_for(study: Study, files: list[str], target: int, recipe: Recipe) -> Method:
     """With the neurons that are most relevant over all of the photos."""
     network, batches = network_of(classifier_of(study)), [[file] for file in files]
+    _require_memory(study, min(recipe.neurons, len(network.neurons)))
     total = np.zeros(len(network.neurons))
     later = MAPPING_COST * len(files)
     rankings = each_batch(
-        study, "Ranking the neurons", _relevances, batches, target, recipe.rules, later=later
+        study,
+        "Ranking the neurons",
+        _relevances,
+        batches,
+        target,
+        recipe.rules,
+        later=later,
+        ahead=partial(read_new_ahead, study),
     )
     for file, result in zip(files, rankings, strict=True):
         if isinstance(result, str):
@@ -40,14 +57,24 @@ def method_for(study: Study, files: list[str], target: int, recipe: Recipe) -> M
 
 
 def compute(study: Study, files: list[str], method: Method) -> dict[str, ImageComponents]:
-    from fieldmarks.concepts.components import find_components
+    import torch
 
-    (file,), started, classifier = files, time.monotonic(), classifier_of(study)
-    maps = neuron_maps(study, file, method.target, method.recipe.rules, method.neurons).in_pixels(study)
-    found = find_components(maps[None], factorised_neurons(study, method), method.recipe)
-    image = study.model_input(model_pixels(study, file)[None])
-    logits, activations = classifier.logits_and_activations(image, classifier.middle)
-    activations = activations / activations.abs().max().clamp(min=1e-30)
+    from fieldmarks.concepts.components import Components, find_components
+    from fieldmarks.devices import in_pieces
+
+    started, classifier, pixels = time.monotonic(), classifier_of(study), pixels_of(study, files)
+    maps = [neuron_maps(study, file, method.target, method.recipe.rules, method.neurons) for file in files]
+
+    def factorised(piece: slice) -> list["Tensor"]:
+        in_pixels = [one.in_pixels(study)[None] for one in maps[piece]]
+        joined = in_pixels.pop() if len(in_pixels) == 1 else torch.cat(in_pixels)
+        return list(vars(find_components(joined, factorised_neurons(study, method), method.recipe)).values())
+
+    found = Components(*in_pieces(factorised, len(files), len(files)))
+    logits, activations = on_inputs(
+        study, partial(classifier.logits_and_activations, layer=classifier.middle), pixels
+    )
+    activations = activations / activations.abs().amax((1, 2, 3), keepdim=True).clamp(min=1e-30)
     return store_components(study, files, method, found, logits, activations, time.monotonic() - started)
 
 
@@ -67,6 +94,21 @@ def factorised_neurons(study: Study, method: Method) -> list[bool]:
         set() if method.recipe.skip_convolutions else network_of(classifier_of(study)).skip_convolutions
     )
     return [layer not in left_out for layer, _ in method.neurons]
+
+
+def _require_memory(study: Study, neurons: int) -> None:
+    from fieldmarks.devices import free_bytes
+
+    seen = study.record.preprocessing
+    needed, free = (
+        4 * COPIES_OF_MAPS * neurons * math.prod(seen.shape),
+        free_bytes(classifier_of(study).device),
+    )
+    if needed > free:
+        raise FieldmarksError(
+            f"{neurons} exact maps at {seen.size_text} pixels need {needed / 1e9:.1f} GB of memory, and "
+            f"{free / 1e9:.1f} GB are free. Use the default recipe, fewer neurons or a smaller size."
+        )
 
 
 def _relevances(study: Study, files: list[str], target: int, rules: str) -> np.ndarray | str:

@@ -9,13 +9,14 @@ import numpy as np
 
 from fieldmarks.analyses.components import ImageComponents, Method, store_components
 from fieldmarks.analyses.maps import Maps, Neuron, encoded_maps
-from fieldmarks.analyses.photos import PhotoPixels, PhotosPixels, readable_files
+from fieldmarks.analyses.photos import PhotoPixels, PhotosPixels, photos_at_once, readable_files
 from fieldmarks.arrays import Array
+from fieldmarks.batches import batched
 from fieldmarks.concepts.patches import PatchSpace
 from fieldmarks.concepts.recipe import Recipe
 from fieldmarks.images import UnreadableImageError
 from fieldmarks.study.model import classifier_of
-from fieldmarks.study.photos import model_pixels
+from fieldmarks.study.photos import pixels_of
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.analysis import analysis
 from fieldmarks.tasks.session import Progress
@@ -26,8 +27,8 @@ if TYPE_CHECKING:
     from fieldmarks.concepts.components import Components
     from fieldmarks.concepts.one_pass import Pass
 
-BATCH = 10
-EXAMPLE_PHOTOS = 3 * BATCH  # they alone choose the neurons, so that more photos later change no component
+CPU_BATCH, GPU_BATCH = 10, 30
+EXAMPLE_PHOTOS = 30  # they alone choose the neurons, so that more photos later change no component
 DIMENSIONS = 64
 
 
@@ -66,6 +67,10 @@ class _Draft:
         return shaped_components(
             self.maps, self.parts, self.patches, study.tensor(looks), study.tensor(self.pixels)
         )
+
+
+def batch_for(study: Study) -> int:
+    return photos_at_once(study, CPU_BATCH, GPU_BATCH)
 
 
 def method_for(study: Study, files: list[str], target: int, recipe: Recipe) -> Method:
@@ -120,18 +125,20 @@ def _lessons(study: Study, files: PhotosPixels, target: int, recipe: Recipe) -> 
     from fieldmarks.concepts.one_pass import neurons_of
     from fieldmarks.concepts.shaping import looks
 
+    def regrouped(batches: list["Tensor"]) -> list["Tensor"]:
+        """So that every device samples the same patches."""
+        return batches if size == CPU_BATCH else list(torch.cat(batches).split(CPU_BATCH))
+
     started, classifier = time.monotonic(), classifier_of(study)
-    batches = [files[start : start + BATCH] for start in range(0, len(files), BATCH)]
+    batches = batched(files, size := batch_for(study))
     passes: list[tuple[np.ndarray, Pass]] = []
     for batch in batches:
-        study.session.report(
-            Progress("Choosing the neurons", BATCH * len(passes), len(files), len(files) / 2)
-        )
+        study.session.report(Progress("Choosing the neurons", size * len(passes), len(files), len(files) / 2))
         passes.append(_passed(study, batch, target))
     relevance = torch.cat([passed.relevance() for _, passed in passes]).sum(0)
     channels = relevance.argsort(descending=True, stable=True)[: recipe.neurons]
     widths = [layer.grid.shape[0] for layer in classifier.neuron_layers.values()]
-    space = PatchSpace.fit([passed.activations for _, passed in passes], widths, DIMENSIONS)
+    space = PatchSpace.fit(regrouped([passed.activations for _, passed in passes]), widths, DIMENSIONS)
     drafts = [_Draft.of(*passed, channels, space, recipe.components) for passed in passes]
     seen = torch.cat([looks(draft.parts, draft.patches) for draft in drafts]).cpu().numpy()
     every, seconds = neurons_of(classifier), (time.monotonic() - started) / len(files)
@@ -145,9 +152,6 @@ def _lessons(study: Study, files: PhotosPixels, target: int, recipe: Recipe) -> 
 def _passed(study: Study, files: list[str], target: int) -> tuple[np.ndarray, "Pass"]:
     from fieldmarks.concepts.one_pass import one_pass
 
-    pixels, multi_label = (
-        np.stack([model_pixels(study, file) for file in files]),
-        study.record.outputs.multi_label,
-    )
+    pixels, multi_label = np.stack(pixels_of(study, files)), study.record.outputs.multi_label
     targets = study.tensor(np.array(target))
     return pixels, one_pass(classifier_of(study), study.model_input(pixels), targets, multi_label=multi_label)

@@ -2,22 +2,25 @@
 
 import hashlib
 import io
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 from PIL import Image
 
 from fieldmarks.arrays import Array
+from fieldmarks.batches import batch_size
 from fieldmarks.images import UnreadableImageError, View
 from fieldmarks.study.model import classifier_of
-from fieldmarks.study.photos import PhotoFile, model_view, read_photo
+from fieldmarks.study.photos import PhotoFile, decoded_photo, read_ahead, read_photo, shown_jpeg
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.analysis import Reads, analysis
 
-PICTURE_SIDE = 448
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,14 @@ class Picture:
 
 @analysis(maker="anyone", exported=False)
 def input_facts(study: Study, file: PhotoFile) -> InputFacts:
-    pixels, view = model_view(study, file)
-    return InputFacts(hashlib.sha256(pixels.tobytes()).hexdigest()[:32], view)
+    photo = decoded_photo(study, file)
+    return InputFacts(hashlib.sha256(photo.pixels.tobytes()).hexdigest()[:32], photo.view)
+
+
+def read_new_ahead(study: Study, files: Sequence[str]) -> None:
+    """`read_ahead` for those that have never been read. The others may have all their results stored."""
+    new = [file for file in files if file not in study.seen.pixel_digests]
+    read_ahead(study, [file for file in new if not input_facts.is_stored(study, file)])
 
 
 def pixels_state(study: Study, files: list[str]) -> list[str]:
@@ -56,12 +65,30 @@ def readable_files(study: Study, files: list[str], most: int | None = None) -> l
             pixels_state(study, [file])
         return file not in study.seen.unreadable
 
+    read_new_ahead(study, files[:most])
     return list(islice(filter(is_readable, files), most))
 
 
-def logits_of(study: Study, pixels: np.ndarray) -> np.ndarray:
+def photos_at_once(study: Study, on_cpu: int, on_gpu: int) -> int:
+    classifier = classifier_of(study)
+    return batch_size(on_cpu if classifier.device.type == "cpu" else on_gpu, classifier.image_shape)
+
+
+def on_inputs(
+    study: Study, run: Callable[["Tensor"], Sequence["Tensor"]], pixels: Sequence[np.ndarray] | np.ndarray
+) -> list["Tensor"]:
+    """The results of `run` for the model's input of uint8 photos, which is made a batch at a time."""
+    from fieldmarks.devices import in_pieces
+
+    def of_piece(piece: slice) -> Sequence["Tensor"]:
+        return run(study.model_input(np.asarray(pixels[piece])))
+
+    return in_pieces(of_piece, len(pixels), classifier_of(study).batch)
+
+
+def logits_of(study: Study, pixels: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
     """uint8 `[n, height, width, 3]` → `[n, outputs]`."""
-    return classifier_of(study).logits(study.model_input(pixels)).cpu().numpy()
+    return on_inputs(study, lambda images: [classifier_of(study).logits(images)], pixels)[0].cpu().numpy()
 
 
 def picture(study: Study, file: str) -> Image.Image:
@@ -71,6 +98,6 @@ def picture(study: Study, file: str) -> Image.Image:
 
 @analysis(maker="anyone", exported=False)
 def encoded_picture(study: Study, file: PhotoFile) -> Picture:
-    pixels = study.record.preprocessing.render(read_photo(study, file), size=PICTURE_SIDE)
-    Image.fromarray(pixels).save(jpeg := io.BytesIO(), "JPEG", quality=88)
-    return Picture(np.frombuffer(jpeg.getvalue(), np.uint8))
+    if (jpeg := decoded_photo(study, file).jpeg) is None:
+        jpeg = shown_jpeg(study.record.preprocessing, read_photo(study, file))
+    return Picture(jpeg)

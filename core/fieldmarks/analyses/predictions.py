@@ -4,11 +4,9 @@ import time
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 
-import numpy as np
-
 from fieldmarks.analyses.photos import logits_of
 from fieldmarks.study.model import classifier_of
-from fieldmarks.study.photos import photo_state, readable_pixels
+from fieldmarks.study.photos import photo_state, read_ahead, readable_pixels
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.analysis import analysis
 from fieldmarks.tasks.session import BACKGROUND, Progress
@@ -69,6 +67,7 @@ def predict(study: Study, files: list[str]) -> dict[str, Prediction]:
         try:
             for start in range(0, len(missing), batch):
                 study.session.report(Progress("Predicting the photos", start, len(missing)))
+                read_ahead(study, missing[start : start + 2 * batch])
                 known |= _predicted(study, missing[start : start + batch])
                 # Saving rewrites all predictions, so it gets rarer as they grow.
                 if time.monotonic() - saved_at > 1 + len(known) / 1000:
@@ -98,8 +97,6 @@ def _predicted(study: Study, files: list[str]) -> dict[str, Prediction]:
         for file in files
         if file not in pixels
     }
-    for file, logits in zip(
-        pixels, logits_of(study, np.stack([*pixels.values()])) if pixels else (), strict=True
-    ):
+    for file, logits in zip(pixels, logits_of(study, [*pixels.values()]) if pixels else (), strict=True):
         found[file] = Prediction(states[file], study.record.outputs.predicted(logits))
     return found

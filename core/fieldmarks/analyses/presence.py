@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fieldmarks.analyses.concepts import grouped_run
+from fieldmarks.analyses.photos import on_inputs
 from fieldmarks.analyses.selection import Selection
 from fieldmarks.arrays import Array
 from fieldmarks.concepts.presence import PresenceTest
@@ -14,7 +15,7 @@ from fieldmarks.concepts.recipe import Grouping
 from fieldmarks.drawing import REGION_THRESHOLD
 from fieldmarks.images.clutter import pictures_of_nothing
 from fieldmarks.study.model import classifier_of
-from fieldmarks.study.photos import PhotoFiles, model_pixels, photos_state, readable_pixels
+from fieldmarks.study.photos import PhotoFiles, photos_state, pixels_of, readable_pixels
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.analysis import analysis
 from fieldmarks.tasks.session import QUICK, Progress
@@ -76,7 +77,7 @@ def fitted_test(study: Study, files: list[str], sketches: list[dict[str, np.ndar
     """For each concept, `sketches` say where it lies in those of the files that have it."""
     from fieldmarks.concepts.grids import resized
 
-    own = activations_of(study, [model_pixels(study, file) for file in files])
+    own = activations_of(study, pixels_of(study, files))
     nothing = activations_of(
         study, map(study.record.preprocessing.render, pictures_of_nothing(PICTURES_OF_NOTHING))
     )
@@ -150,7 +151,7 @@ def heat_of(margin: np.ndarray) -> np.ndarray:
 def activations_of(study: Study, pixels: Iterable[np.ndarray]) -> "Tensor":
     from fieldmarks.concepts.one_pass import neuron_activations
 
-    return neuron_activations(classifier_of(study), study.model_input(np.stack(list(pixels))))
+    return on_inputs(study, lambda images: [neuron_activations(classifier_of(study), images)], [*pixels])[0]
 
 
 def _presence(found: dict[str, np.ndarray]) -> Presence:

@@ -37,7 +37,7 @@ class Sign:
     chance: float
 
 
-def file_facts(path: Path, photo: Image.Image) -> FileFacts:
+def file_facts(path: Path, size: tuple[int, int]) -> FileFacts:
     with open_image(path) as image:
         tags, tables = Image.Image.getexif(image), getattr(image, "quantization", None)
         camera = " ".join(
@@ -45,7 +45,7 @@ def file_facts(path: Path, photo: Image.Image) -> FileFacts:
         )
         quality = _quality(100 * sum(next(iter(tables.values()))) / STANDARD_TABLE_SUM) if tables else None
         is_grey = Image.getmodebase(image.mode) == "L"
-        return FileFacts(*photo.size, image.format or "", is_grey, quality, camera.strip()[:60])
+        return FileFacts(*size, image.format or "", is_grey, quality, camera.strip()[:60])
 
 
 def _quality(scale: float) -> int:

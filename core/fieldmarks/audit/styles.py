@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageEnhance, ImageFilter
 
-MEASURED_SIDE = 512  # of the middle of a file, in which its JPEG blocks are looked for
 BRIGHTEST = 99.5  # the percentile that stands for a photo's white
 WIDEST_FRAME, FRAME_TOLERANCE = 0.25, 10
 
@@ -104,8 +103,8 @@ def family(name: str) -> str:
     return name.split()[-1]
 
 
-def measures(pixels: np.ndarray, photo: Image.Image) -> np.ndarray:
-    """`MEASURES` of a photo, from the model's uint8 view of it and from the whole of it."""
+def measures(pixels: np.ndarray, blockiness: float) -> np.ndarray:
+    """`MEASURES` of a photo, from the model's uint8 view of it and the `blockiness` of the whole of it."""
     import cv2
 
     sample, grey = (
@@ -127,7 +126,7 @@ def measures(pixels: np.ndarray, photo: Image.Image) -> np.ndarray:
         -np.log(np.percentile(np.ptp(sample, axis=1), 99) + 4),
         -np.log(sharpness),
         np.log(np.percentile(calm, 5) + 0.3) if calm.size else 0,
-        _blockiness(photo),
+        blockiness,
         min(frame(pixels)[1], 40),
     ]
     return np.array(found, np.float32)
@@ -145,14 +144,3 @@ def frame(pixels: np.ndarray) -> tuple[np.ndarray, float]:
         steps.append(float(np.percentile(apart[depth + 1], 35)) if 0 < depth < len(rows) - 1 else 0.0)
         np.rot90(mask, turn)[: depth + 1] |= steps[-1] > FRAME_TOLERANCE
     return mask, max(min(steps[0], steps[2]), min(steps[1], steps[3]))
-
-
-def _blockiness(photo: Image.Image) -> float:
-    """How much larger the steps between JPEG's blocks of 8 are than those within them."""
-    left, top = (max(0, side - MEASURED_SIDE) // 16 * 8 for side in photo.size)
-    box = (left, top, min(photo.width, left + MEASURED_SIDE), min(photo.height, top + MEASURED_SIDE))
-    grey = np.asarray(photo.crop(box).convert("L"), np.int16)
-    if min(grey.shape) < 17:
-        return 0.0
-    steps = [np.abs(np.diff(grey, axis=axis)).clip(max=16).mean(1 - axis) + 0.2 for axis in (0, 1)]
-    return float(np.mean([np.log(one[7::8].mean() / one[3::8].mean()) for one in steps]))

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from fieldmarks.basis.activations import Activations, checked
 from fieldmarks.basis.basis import Basis
+from fieldmarks.devices import exact_arithmetic
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,9 +69,9 @@ def heatmap_overlap(basis: Basis, batches: Iterable[tuple[Tensor, Tensor]]) -> T
     shared = union = basis.thresholds.new_zeros(0, len(basis))
     for activations, heatmaps in batches:
         fires = (basis.distances(activations) > 0).flatten(2).float()
-        heat = F.interpolate(heatmaps.float().clamp_min(0), size=activations.shape[2:], mode="area").flatten(
-            2
-        )
+        height, width = activations.shape[2:]
+        with exact_arithmetic():
+            heat = F.adaptive_avg_pool2d(heatmaps.float().clamp_min(0), (height, width)).flatten(2)
         peaks = heat.amax(2, keepdim=True)
         heat = heat / peaks.where(peaks > 0, 1)
         both = torch.einsum("icp,idp->cd", heat, fires)

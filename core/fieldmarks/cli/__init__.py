@@ -1,6 +1,7 @@
 """The `fieldmarks` command. Nothing heavy is imported before the arguments are read."""
 
 import json
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
@@ -33,5 +34,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         say(f"fieldmarks: {message}")
         return 1
     BARS.close()
-    print(json.dumps(outcome.data, allow_nan=False) if arguments.json else outcome.text)
+    try:
+        print(json.dumps(outcome.data, allow_nan=False) if arguments.json else outcome.text, flush=True)
+    except BrokenPipeError:  # the reader has seen enough, as `head` does; Python would flush again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return outcome.status

@@ -1,7 +1,6 @@
 """Starting the dashboard."""
 
 import os
-import sys
 from argparse import Namespace
 from pathlib import Path
 
@@ -43,5 +42,5 @@ def serve(arguments: Namespace) -> int:
 
     from fieldmarks.ui.server import run
 
-    sys.argv = sys.argv[:1]
-    return run(app_script())
+    run(app_script())
+    return 0

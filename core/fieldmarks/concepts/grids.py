@@ -32,7 +32,8 @@ def blurred(values: Tensor, width: float) -> Tensor:
 
 def places(like: Tensor) -> Tensor:
     """`[cells, 2]`: the centre of each cell of a `[..., h, w]` grid, from 0 to 1."""
-    return torch.cartesian_prod(*((torch.arange(side).to(like) + 0.5) / side for side in like.shape[-2:]))
+    steps = (torch.arange(side, dtype=like.dtype, device=like.device) for side in like.shape[-2:])
+    return torch.cartesian_prod(*((step + 0.5) / len(step) for step in steps))
 
 
 def along_edges(regions: Tensor, pixels: Tensor) -> Tensor:

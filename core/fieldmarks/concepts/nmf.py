@@ -7,7 +7,7 @@ from torch import Tensor
 from fieldmarks.concepts.grids import places
 
 COARSE_SIDE = 56
-MAX_SWEEPS, TOLERANCE = 200, 5e-4
+MAX_SWEEPS, CHECKED_SWEEPS, TOLERANCE = 200, 10, 5e-4
 FREE_SWEEPS, LOCAL_SWEEPS, FINE_SWEEPS = 10, 20, 2
 TINY = 1e-12
 
@@ -20,7 +20,7 @@ def factorise(
     It is not random. With a `radius`, as a share of the image's side, each part pays a ridge penalty that
     grows with the fourth power of the distance from its centre, so that it keeps to one place.
     Most sweeps run on maps pooled to about 56 pixels a side, which settles the weights. They go on until the
-    error stops falling, unless their number is given; with that, an image's result is the same in any batch.
+    error stops falling, unless their number is given.
     """
     batch, maps = maps.shape[:-3], maps.reshape(-1, *maps.shape[-3:])
     factor = min(maps.shape[2:]) // COARSE_SIDE
@@ -45,14 +45,19 @@ def factorise(
 
 
 def _converge(maps: Tensor, weights: Tensor, parts: Tensor) -> None:
-    previous = torch.inf
-    for sweep in range(1, MAX_SWEEPS + 1):
-        _sweep(maps, weights, parts, None, repeats=1)
-        if sweep % 10 == 0:
-            error = float(torch.baddbmm(maps.flatten(2), weights.mT, parts.flatten(2), alpha=-1).norm())
-            if previous - error <= 10 * TOLERANCE * error:
-                return
-            previous = error
+    """Each image keeps what it had when its own error stopped falling, so its batch makes no difference."""
+    moving = (weights.clone(), parts.clone())
+    previous = torch.full_like(maps[:, 0, 0, 0], torch.inf)
+    is_done = previous < 0
+    for _ in range(MAX_SWEEPS // CHECKED_SWEEPS):
+        for _ in range(CHECKED_SWEEPS):
+            _sweep(maps, *moving, None, repeats=1)
+        for kept, new in zip((weights.flatten(1), parts.flatten(1)), moving, strict=True):
+            kept.copy_(kept.where(is_done[:, None], new.flatten(1)))
+        error = torch.baddbmm(maps.flatten(2), moving[0].mT, moving[1].flatten(2), alpha=-1).norm(dim=(1, 2))
+        is_done, previous = is_done | (previous - error <= CHECKED_SWEEPS * TOLERANCE * error), error
+        if maps.is_cpu and is_done.all():  # asking a GPU would make it wait
+            return
 
 
 def _sweep(maps: Tensor, weights: Tensor, parts: Tensor, windows: Tensor | None, *, repeats: int) -> None:
@@ -83,19 +88,19 @@ def _start(maps: Tensor, count: int) -> tuple[Tensor, Tensor]:
     is_wide = matrix.shape[1] <= matrix.shape[2]  # solve the smaller of the two eigenproblems
     gram = matrix @ matrix.mT if is_wide else matrix.mT @ matrix
     # MPS has neither float64 nor eigh, and this matrix is small.
-    vectors = torch.linalg.eigh(gram.cpu().double() if gram.is_mps else gram.double())[1]
+    vectors = torch.linalg.eigh(gram.double() if gram.is_cuda else gram.cpu().double())[1]
     vectors = F.pad(vectors.flip(2)[..., :count].mT, (0, 0, 0, max(0, count - gram.shape[1]))).to(matrix)
     left = vectors if is_wide else F.normalize(vectors @ matrix.mT, dim=2)
     right = left @ matrix
     positive = left.relu().norm(dim=2) * right.relu().norm(dim=2)
     negative = (-left).relu().norm(dim=2) * (-right).relu().norm(dim=2)
     sign = torch.where(positive >= negative, 1, -1)[..., None]
-    return (sign * left).relu().contiguous(), (sign * right).relu().unflatten(2, maps.shape[2:])
+    return (sign * left).relu().contiguous(), (sign * right).relu().contiguous().unflatten(2, maps.shape[2:])
 
 
 def _peaks(parts: Tensor) -> Tensor:
     """Where each part has the most mass nearby."""
-    steps = [torch.linspace(0, 1, side).to(parts) for side in parts.shape[2:]]
+    steps = [torch.linspace(0, 1, side, dtype=parts.dtype, device=parts.device) for side in parts.shape[2:]]
     rows, columns = (torch.exp(-(((step[:, None] - step) / 0.064) ** 2)) for step in steps)
     return places(parts)[(rows @ parts @ columns).flatten(2).argmax(2)]
 

@@ -63,7 +63,7 @@ def one_pass(classifier: Classifier, images: Tensor, targets: Tensor, *, multi_l
         gradients = torch.autograd.grad(total, values, allow_unused=True, materialize_grads=True)
         return [logits.detach(), *(joined(layers, found) for found in (values, gradients))]
 
-    return Pass(*classifier.at_any_size(run, classifier.laid_out(images)))
+    return Pass(*classifier.in_pieces(run, images, len(images)))
 
 
 def neuron_activations(classifier: Classifier, images: Tensor) -> Tensor:

@@ -8,7 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from fieldmarks.devices import exact_arithmetic
+from fieldmarks.batches import batch_size
+from fieldmarks.devices import exact_arithmetic, in_pieces
 from fieldmarks.errors import FieldmarksError, UnsupportedModelError
 from fieldmarks.models.layers import Layer, find_layers, middle_layer
 from fieldmarks.models.neurons import neuron_layers
@@ -46,7 +47,7 @@ class Classifier:
         self.module = module.eval().float().to(self.device)
         for weight in self.module.parameters():
             weight.detach_()
-        self.batch = CPU_BATCH if self.device.type == "cpu" else GPU_BATCH
+        self.batch = batch_size(CPU_BATCH if self.device.type == "cpu" else GPU_BATCH, image_shape)
         generator = torch.Generator().manual_seed(0)
         noise = torch.randn(2 * PROBE_BATCH + 1, *image_shape, generator=generator).to(self.device)
         self._probe, others = noise[:PROBE_BATCH], noise[PROBE_BATCH:]
@@ -233,8 +234,10 @@ class Classifier:
 
     def in_batches(self, run: Callable[[Tensor], list[Tensor]], images: Tensor) -> list[Tensor]:
         with torch.no_grad(), exact_arithmetic():
-            results = [self.at_any_size(run, self.laid_out(part)) for part in images.split(self.batch)]
-        return [torch.cat(parts) for parts in zip(*results, strict=True)]
+            return self.in_pieces(run, images, self.batch)
+
+    def in_pieces(self, run: Callable[[Tensor], list[Tensor]], images: Tensor, size: int) -> list[Tensor]:
+        return in_pieces(lambda piece: self.at_any_size(run, self.laid_out(images[piece])), len(images), size)
 
     def at_any_size(self, run: Callable[[Tensor], list[Tensor]], batch: Tensor) -> list[Tensor]:
         if len(batch) > 1 or self._takes_one_image:

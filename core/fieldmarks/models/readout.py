@@ -7,6 +7,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
+from fieldmarks.devices import exact_arithmetic
 from fieldmarks.errors import FieldmarksError, UnsupportedModelError
 from fieldmarks.models.operations import COPIES, RESHAPES, SOFTMAXES, WEIGHTED
 from fieldmarks.models.tape import Step, Tape, named_tensors, record
@@ -59,6 +60,7 @@ def find_readout(output: Any, tape: Tape, *, name: str | None, classes: int | No
 
 
 @torch.no_grad()
+@exact_arithmetic()
 def scores_name(module: nn.Module, image: Tensor, name: str | None) -> str:
     """For a module that must stay as it is, and so can't become a `Classifier`."""
     images = torch.stack([image, image]).to(next(module.parameters(), image))

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fieldmarks.devices import exact_arithmetic, free_bytes
+from fieldmarks.devices import exact_arithmetic, free_bytes, in_pieces
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.relevance.buffers import recycling
 from fieldmarks.relevance.layers import Conv, Rules, Visit
@@ -92,12 +92,16 @@ class Explanation:
             )
         # Deepest first: a batch then grows as it passes each neuron's layer.
         order = sorted(range(len(neurons)), key=lambda position: -nodes[position])
-        with recycling(int(1.5 * PACKED_BYTES / 4)):
-            for batch in self._batches(order, packed) if order else []:
-                seeds = defaultdict(list)
-                for position in batch:
-                    seeds[nodes[position]].append(neurons[position][1])
-                result[batch] = self._propagate(seeds, end, packed)
+
+        def propagated(piece: slice) -> list[Tensor]:
+            seeds = defaultdict(list)
+            for position in order[piece]:
+                seeds[nodes[position]].append(neurons[position][1])
+            return [self._propagate(seeds, end, packed)]
+
+        if order:
+            with recycling(int(1.5 * PACKED_BYTES / 4)):
+                (result[order],) = in_pieces(propagated, len(order), self._batch_size(len(order), packed))
         return result
 
     def maps(self, neurons: Sequence[Neuron]) -> Tensor:
@@ -123,7 +127,7 @@ class Explanation:
         assert maps is not None
         return _dense(step(maps, SumChannels()))[:, 0]
 
-    def _batches(self, order: list[int], packed: bool) -> list[list[int]]:
+    def _batch_size(self, maps: int, packed: bool) -> int:
         largest = max(relevance.nbytes for relevance in self.relevance.values())
         if packed:
             # Maps end at the stem as a sum over channels, so its own size doesn't count.
@@ -139,8 +143,7 @@ class Explanation:
         else:
             size = max(1, free_bytes(self.logits.device) // (12 * largest))
         unit = LANES if packed else 1
-        size = unit * ceil(len(order) / ceil(len(order) / size) / unit)
-        return [order[start : start + size] for start in range(0, len(order), size)]
+        return unit * ceil(maps / ceil(maps / size) / unit)
 
 
 def _box_filters(network: Network) -> tuple[Tensor, Tensor]:
@@ -179,9 +182,10 @@ def _dense(maps: Maps) -> Tensor:
 
 
 def _dense_channels(relevance: Tensor, channels: list[int], first: int) -> Tensor:
-    keep = relevance.new_zeros(first + len(channels), relevance.shape[1])
+    # Made on the host and sent without waiting, since indexing by a list stalls a GPU.
+    keep = torch.zeros(first + len(channels), relevance.shape[1], dtype=relevance.dtype)
     keep[range(first, len(keep)), channels] = 1
-    return relevance * keep[:, :, None, None]
+    return relevance * keep.to(relevance.device, non_blocking=relevance.is_cuda)[:, :, None, None]
 
 
 def _add(left: Maps | None, right: Maps) -> Maps:

@@ -1,5 +1,6 @@
 """Compiled loops over matrices with one row per live entry and one column per map."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,7 +8,13 @@ from numba import njit
 
 from fieldmarks.relevance.tiles import TILE, add_tile
 
-compiled = njit(fastmath=True, nogil=True, cache=True, error_model="numpy")
+
+def compiled(function: Any) -> Any:
+    kernel = njit(function, fastmath=True, nogil=True, error_model="numpy")
+    with suppress(RuntimeError):  # no folder is writable, so each process compiles it
+        kernel.enable_caching()
+    return kernel
+
 
 # One tile of this many sources stays in the first-level cache while every target adds them up.
 BLOCK = 64

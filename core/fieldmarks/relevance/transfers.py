@@ -63,7 +63,11 @@ class Scatter:
     def __call__(self, relevance: Tensor) -> Tensor:
         flat = entries(relevance)
         total = flat.new_zeros(len(flat), torch.Size(self.shape).numel())
-        return from_entries(total.scatter_add_(1, self.index.expand_as(flat), flat), self.shape)
+        if flat.is_cpu:
+            return from_entries(total.scatter_add_(1, self.index.expand_as(flat), flat), self.shape)
+        # On a GPU, `scatter_add_` adds in any order, and this in a fixed one. On a CPU it is the reverse.
+        total = total.view(total.shape[::-1]).index_put_((self.index.flatten(),), flat.T, accumulate=True)
+        return from_entries(total.T, self.shape)
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,13 @@ import functools
 import inspect
 import json
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, get_args, get_type_hints
 
 from pydantic_core import to_json
 
+from fieldmarks.errors import FieldmarksError
 from fieldmarks.storage.files import digest
 from fieldmarks.tasks.session import NORMAL
 from fieldmarks.tasks.task import Arguments, Result, Subject, Task
@@ -63,6 +65,11 @@ class Analysis(Task[Arguments, Result]):
         study, arguments = self.bound(args, kwargs)
         return study.session.store.get(self.kind, self._key(study, arguments))
 
+    def is_stored(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> bool:
+        """Without reading it, so it may yet turn out to be damaged."""
+        study, arguments = self.bound(args, kwargs)
+        return study.session.store.has(self.kind, self._key(study, arguments))
+
     def put(self, result: Result, *args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
         self._put(result, *self.bound(args, kwargs))
 
@@ -84,8 +91,11 @@ class Analysis(Task[Arguments, Result]):
         if self.maker == "worker":
             subject.session.require_computing()
         result = super()._run(subject, arguments)
-        if self.maker != "nobody":
+        if self.maker == "worker":
             self._put(result, subject, arguments)
+        elif self.maker == "anyone":
+            with suppress(FieldmarksError):  # it is light, so a store that can't be written does no harm
+                self._put(result, subject, arguments)
         return result
 
     def _put(self, result: Result, study: Subject, arguments: dict[str, Any]) -> None:

@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 import time
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,8 @@ FORMAT = 2
 DEFAULT_LIMIT_GB = 20.0
 MAX_ENTRY_BYTES = 2**32
 RESULTS = "results"
+SLACK = 0.05  # the share of the limit that is written between two measurements of the store
+_TALLY, _TALLY_UNIT = "written", 4096
 Result = TypeVar("Result")
 UNUSABLE = (OSError, KeyError, ValueError, zstandard.ZstdError, safetensors.SafetensorError)
 
@@ -62,14 +65,12 @@ class Usage:
 
 
 class Store:
-    """Holds only what can be computed again, and evicts the least recently used beyond its limit."""
+    """Holds only what can be computed again, and evicts some of that beyond its limit."""
 
     def __init__(self, permanent_folder: Path | None = None) -> None:
         """A `permanent_folder` is for results that can't be computed again here. It is never evicted."""
         self.folder = permanent_folder or cache_folder() / RESULTS
-        self._room = (
-            math.inf if permanent_folder else 0
-        )  # what may be written before the size is measured again
+        self._is_permanent = permanent_folder is not None
 
     def read(self, name: str) -> bytes:
         path = self.folder / name
@@ -85,6 +86,9 @@ class Store:
         except UNUSABLE:
             return None
 
+    def has(self, kind: type, key: str) -> bool:
+        return (self.folder / entry_name(kind, key)).exists()
+
     def origins(self, kind: type, prefix: str) -> Iterator[bytes]:
         """Those of the entries whose keys start with the prefix."""
         for path in sorted(self.folder.glob(entry_name(kind, prefix) + "*")):
@@ -94,12 +98,20 @@ class Store:
     def put(self, key: str, result: Any, origin: bytes = b"") -> None:
         """`origin` says how to ask for the result again."""
         content = encode(result, origin)
-        if len(content) > self._room:
-            limit = size_limit()
-            self.free(keep=max(0, limit - len(content) - limit // 20))
-            self._room = limit // 20 + len(content)
-        self._room -= len(content)
+        with contextlib.suppress(OSError):  # the write will name the cause
+            if not self._is_permanent and self._has_written(len(content), most=SLACK * size_limit()):
+                self.free(keep=max(0, int((1 - SLACK) * size_limit()) - len(content)))
         write_atomically(self.folder / entry_name(type(result), key), content)
+
+    def _has_written(self, size: int, *, most: float) -> bool:
+        """Whether it is time to measure the store. All processes count their writes in one file's length."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with (self.folder / _TALLY).open("ab") as tally:
+            is_new = tally.tell() == 0
+            tally.write(bytes(math.ceil(size / _TALLY_UNIT)))
+            if is_due := is_new or tally.tell() * _TALLY_UNIT > most:
+                tally.truncate(1)
+        return is_due
 
     def usage(self) -> Usage:
         sizes: dict[str, int] = {}
@@ -108,8 +120,17 @@ class Store:
         return Usage(sizes, size_limit())
 
     def free(self, *, keep: int = 0) -> int:
-        """Delete the least recently used entries until `keep` bytes are left. Returns the bytes freed."""
-        entries = sorted(self._entries(), key=lambda entry: entry[1].st_mtime_ns)
+        """Delete entries until `keep` bytes are left. Returns the bytes freed.
+
+        Those of old formats go first, and then the least recently used of whichever kind takes most room.
+        So maps go before the components that were made of them, and those before a class's concepts.
+        """
+        newer, urgency = Counter[Path](), {}
+        entries = sorted(self._entries(), key=lambda entry: -entry[1].st_mtime_ns)
+        for path, status in entries:
+            newer[kind := path.parents[1]] += status.st_size
+            urgency[path] = (kind.parent.name != str(FORMAT), newer[kind])
+        entries.sort(key=lambda entry: urgency[entry[0]], reverse=True)
         total = left = sum(status.st_size for _, status in entries)
         for path, status in entries:
             being_written = path.name.startswith(PARTIAL_PREFIX) and time.time() - status.st_mtime < 600

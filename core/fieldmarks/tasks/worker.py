@@ -1,17 +1,19 @@
-"""The processes that carry out the dashboard's jobs. Run as `python -m fieldmarks.tasks.worker`."""
+"""The processes that carry out the dashboard's jobs: `python -m fieldmarks.tasks.worker PID`."""
 
 import importlib
 import logging
+import math
 import os
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
+import psutil
 from pydantic_core import to_jsonable_python
 
 from fieldmarks.errors import FieldmarksError
@@ -21,7 +23,8 @@ from fieldmarks.tasks.session import Progress, Request, Session
 from fieldmarks.tasks.task import Task, settled
 from fieldmarks.tasks.timing import Clock
 
-POLL_SECONDS = 0.05
+POLL_SECONDS, WATCH_SECONDS = 0.05, 0.25
+IDLE_SECONDS = 5  # without a job, after which a GPU's spare memory is given back
 REPORT_SECONDS = 0.25
 SHOWN_PREVIEWS = 16
 log = logging.getLogger(__name__)
@@ -33,15 +36,16 @@ class _StopError(Exception):
 
 @contextmanager
 def running_workers(count: int) -> Iterator[None]:
-    """Keep this many workers alive. Each ends when its pipe closes, so none outlives this process."""
+    """Keep this many workers alive. Each watches this process, so none outlives it."""
     stop = threading.Event()
 
     def keep_alive() -> None:
         while not stop.is_set():
-            command = [sys.executable, "-P", "-m", "fieldmarks.tasks.worker"]
-            with subprocess.Popen(command, stdin=subprocess.PIPE) as worker:
+            command = [sys.executable, "-P", "-m", "fieldmarks.tasks.worker", str(os.getpid())]
+            with subprocess.Popen(command, stdin=subprocess.DEVNULL) as worker:
                 while worker.poll() is None and not stop.wait(0.2):
                     pass
+                _kill_children(worker.pid)
                 worker.kill()
             stop.wait(0.5)
 
@@ -54,6 +58,13 @@ def running_workers(count: int) -> Iterator[None]:
         stop.set()
         for keeper in keepers:
             keeper.join()
+
+
+def _kill_children(pid: int) -> None:
+    """An audit may have started workers of its own."""
+    with suppress(psutil.Error):
+        for child in psutil.Process(pid).children(recursive=True):
+            child.kill()
 
 
 def run_next_job() -> bool:
@@ -122,29 +133,36 @@ class _Reporter:
             raise _StopError
 
 
-def _exit_with_server() -> None:
-    while os.read(sys.stdin.fileno(), 1024):
-        pass
+def _exit_with(server: int) -> None:
+    """Not by waiting on a pipe: on Windows, a thread that does so hangs the loading of SciPy's libraries."""
+    with suppress(psutil.Error):
+        process = psutil.Process(server)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(WATCH_SECONDS)
+    _kill_children(os.getpid())
     os._exit(0)
 
 
-def main() -> None:
-    threading.Thread(target=_exit_with_server, daemon=True).start()
+def main(server: int) -> None:
+    threading.Thread(target=_exit_with, args=[server], daemon=True).start()
     if sys.platform != "win32":
         os.nice(5)  # pages go first when the cores are busy
     # Loaded between jobs, mostly while the user is still reading the first page.
     libraries = ["torch", "fieldmarks.models.loading", "fieldmarks.relevance.explanation", "timm"]
-    seen, looked = 0, 0.0
+    seen, looked, idle_from = 0, 0.0, math.inf
     while True:
         try:
             # A worker that dies changes no file, so look now and then regardless.
             if (change := queue.last_change()) != seen or time.monotonic() - looked > 1:
                 seen, looked = change, time.monotonic()
                 while run_next_job():
-                    pass
+                    idle_from = time.monotonic() + IDLE_SECONDS
         except (FieldmarksError, OSError) as error:  # the queue itself can't be written
             log.error(describe_failure(error))
             time.sleep(5)
+        if time.monotonic() > idle_from:
+            idle_from = math.inf
+            importlib.import_module("fieldmarks.devices").release_memory()
         if libraries:
             importlib.import_module(libraries.pop(0))
         else:
@@ -153,6 +171,6 @@ def main() -> None:
 
 if __name__ == "__main__":
     try:
-        main()
+        main(int(sys.argv[1]) if sys.argv[1:] else os.getppid())
     except KeyboardInterrupt:
         sys.exit(130)

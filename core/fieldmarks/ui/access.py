@@ -2,21 +2,18 @@
 
 import asyncio
 import hmac
-import json
 import secrets
 from html import escape
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 from urllib.parse import parse_qs, urlsplit
 
 from itsdangerous import TimestampSigner
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
-from streamlit import config
-from streamlit.user_info import generate_login_redirect_url
-from streamlit.web.server.starlette.starlette_server_config import USER_COOKIE_NAME
-from streamlit.web.server.starlette.starlette_websocket import _get_signed_cookie_with_chunks
+from streamlit import get_option
 
 from fieldmarks.sharing import Sharing, is_loopback
 from fieldmarks.ui.peers import is_own_account
@@ -37,6 +34,8 @@ _FORWARDING = (
     "cf-",
 )
 _OIDC_ROUTES = ("auth/login", "auth/logout", "oauth2callback")
+_OIDC_START = "auth/start"  # Streamlit's own link expires, so it is made when this one is followed
+_NO_STORE = {"Cache-Control": "no-store"}
 _PAGE = (Path(__file__).parent / "assets" / "gate.html").read_text(encoding="utf-8")
 _FORM = (
     '<form method="post"><input name="password" type="password" aria-label="Password" placeholder="Password" '
@@ -46,7 +45,7 @@ _FORM = (
 
 def launch_link() -> str:
     """It lets in whoever has it, if no password or list of users is set."""
-    return f"http://localhost:{config.get_option('server.port')}{_base()}?token={_LAUNCH_TOKEN}"
+    return f"http://localhost:{get_option('server.port')}{_base()}?token={_LAUNCH_TOKEN}"
 
 
 def is_local(connection: HTTPConnection) -> bool:
@@ -81,6 +80,8 @@ class AccessCheck:
             await self.app(scope, receive, send)
         elif _has_launch_token(scope, sharing):
             await self._welcome(HTTPConnection(scope))(scope, receive, send)
+        elif scope["type"] == "http" and sharing.users and scope["path"] == _base() + _OIDC_START:
+            await RedirectResponse(_oidc().login_address(), 303, _NO_STORE)(scope, receive, send)
         elif self._admits(connection := HTTPConnection(scope), sharing):
             await (_back_to_link(connection) or self.app)(scope, receive, send)
         elif scope["type"] == "websocket":
@@ -96,7 +97,8 @@ class AccessCheck:
             return sharing.open_to_all or has_link or _is_owner(connection)
         if sharing.users and connection.scope["path"] in [_base() + route for route in _OIDC_ROUTES]:
             return True
-        return self._is_logged_in(connection) or _email(connection) in sharing.users
+        is_listed = bool(sharing.users) and _oidc().verified_email(connection.cookies) in sharing.users
+        return is_listed or self._is_logged_in(connection)
 
     def _is_logged_in(self, connection: HTTPConnection) -> bool:
         return self._signer.validate(connection.cookies.get(_cookie(), ""), max_age=LOGIN_SECONDS)
@@ -122,11 +124,9 @@ class AccessCheck:
             return await self._log_in(request, sharing.password)
         text, controls = "Log in to see this dashboard.", _FORM if sharing.password else ""
         if sharing.users:
-            if _user(request):
+            if _oidc().user(request.cookies):
                 text = "Your account is not on this dashboard's list, or its e-mail address is not verified."
-            controls += (
-                f'<a href="{escape(generate_login_redirect_url("default"))}">Log in with your account</a>'
-            )
+            controls += f'<a href="{escape(_base() + _OIDC_START)}">Log in with your account</a>'
         response = _page(401, text, controls)
         if sharing.users and "study" in request.query_params:
             response.set_cookie(
@@ -172,11 +172,11 @@ def _has_launch_token(scope: Scope, sharing: Sharing) -> bool:
 
 
 def _cookie() -> str:
-    return f"{COOKIE}_{config.get_option('server.port')}"  # browsers share a host's cookies among its ports
+    return f"{COOKIE}_{get_option('server.port')}"  # browsers share a host's cookies among its ports
 
 
 def _base() -> str:
-    return f"/{config.get_option('server.baseUrlPath').strip('/')}/".replace("//", "/")
+    return f"/{get_option('server.baseUrlPath').strip('/')}/".replace("//", "/")
 
 
 def _own_address(request: HTTPConnection) -> str:
@@ -198,20 +198,13 @@ def _back_to_link(connection: HTTPConnection) -> Response | None:
     return response
 
 
-def _user(connection: HTTPConnection) -> dict[str, Any]:
-    """Streamlit has no public way to read its login outside a script."""
-    return json.loads(_get_signed_cookie_with_chunks(connection.cookies, USER_COOKIE_NAME) or "{}")
-
-
-def _email(connection: HTTPConnection) -> str | None:
-    user = _user(connection)
-    is_verified = str(user.get("email_verified", True)).lower() == "true"
-    return str(user.get("email", "")).lower() if user.get("is_logged_in") and is_verified else None
+def _oidc() -> ModuleType:
+    return import_module("fieldmarks.ui.oidc")
 
 
 def _page(status: int, text: str, controls: str = "") -> Response:
     return HTMLResponse(
         _PAGE.replace("<!-- content -->", f"<p>{escape(text)}</p>{controls}"),
         status,
-        {"Cache-Control": "no-store"},
+        _NO_STORE,
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import islice, zip_longest
 
 import numpy as np
@@ -20,14 +20,13 @@ from fieldmarks.audit.sources import Sources
 from fieldmarks.models.helpers import ENCODER, OBJECT_FINDER
 from fieldmarks.storage.files import digest
 from fieldmarks.study.annotations import annotations_stamp
-from fieldmarks.study.photos import model_pixels, photos_state, read_photo
+from fieldmarks.study.photos import model_pixels, photos_state, read_ahead, read_photo
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.session import Progress
 
 TRIED_PHOTOS, SCREENED_PHOTOS, FEWEST_PHOTOS = 60, 24, 8
 SCREENING_SHIFT = 0.75  # in log-odds; less than this beyond the control, and no more flips, ends a trial
 EXAMPLES = 4
-KEPT_VIEWS = 256
 
 
 @dataclass(frozen=True)
@@ -62,16 +61,17 @@ class Bench:
         summaries = summarise_classes(study).values()
         self.classes = {one.label: [file for file in one.files if file in self.row] for one in summaries}
         self.targets = {one.label: one.target.output for one in summaries if one.target}
-        self.pixels = lru_cache(KEPT_VIEWS)(lambda file: model_pixels(study, file))
         self.objects = Objects(study, self.classes)
         self.key = audit_state(study)  # once the finder has been fetched
-        self._logits = lru_cache(KEPT_VIEWS)(lambda file: logits_of(study, self.pixels(file)[None])[0])
 
     def state(self, study: Study) -> str:
         return self.key
 
     def photo(self, file: str) -> Image.Image:
         return read_photo(self.study, file)
+
+    def pixels(self, file: str) -> np.ndarray:
+        return model_pixels(self.study, file)
 
     def render(self, photo: Image.Image) -> np.ndarray:
         return self.study.record.preprocessing.render(photo)
@@ -135,8 +135,9 @@ class Bench:
 
         def tried(turns: range, control: bool) -> tuple[list[np.ndarray], list[np.ndarray]]:
             self.study.session.report(Progress("Trying a cue", turns.start, len(files)))
+            read_ahead(self.study, [files[n] for n in turns])
             views = [change(self, files[n], n, control=control) for n in turns]
-            return views, list(logits_of(self.study, np.stack(views))) if views else []
+            return views, list(logits_of(self.study, views)) if views else []
 
         def flips(logits: Iterable[np.ndarray]) -> np.ndarray:
             return np.array([(target in outputs.predicted(row)) != removes for row in logits])
@@ -155,13 +156,11 @@ class Bench:
         effect = Effect.of(flipped, odds, removes=removes)
         # The examples are the clearest, but never one that the control changes too.
         order = np.lexsort(((odds[1] - odds[0]) * (-1 if removes else 1), ~(flipped[0] & ~flipped[1])))
+        shown = order[:EXAMPLES].tolist()
+        plain = [self.pixels(files[n]) for n in shown]
         examples = [
-            Example(
-                files[n],
-                shot(self.study, self.pixels(files[n]), self._logits(files[n])),
-                shot(self.study, changed[n], both[0, n]),
-            )
-            for n in order[:EXAMPLES].tolist()
+            Example(files[n], shot(self.study, *before), shot(self.study, changed[n], both[0, n]))
+            for n, *before in zip(shown, plain, logits_of(self.study, plain), strict=True)
         ]
         return Trial(
             replace(effect, tests=tests * len(SHORTCUTS) * len(self.targets)),
@@ -171,7 +170,7 @@ class Bench:
 
     def pull(self, cue: Cue, label: str, files: list[str]) -> float:
         """The class's mean log-odds with the cue."""
-        logits = logits_of(self.study, np.stack([cue.added(self, file, n) for n, file in enumerate(files)]))
+        logits = logits_of(self.study, [cue.added(self, file, n) for n, file in enumerate(files)])
         return float(self.study.record.outputs.log_odds(logits, self.targets[label]).mean())
 
     def with_sizes(self, finding: Finding) -> Finding:

@@ -7,9 +7,14 @@ import numpy as np
 from fieldmarks.analyses.audit.bench import Bench, Outcome
 from fieldmarks.audit.duplicates import SAME_DETAIL, candidate_pairs, likeness
 from fieldmarks.audit.findings import Concerned, Finding, finding_id
+from fieldmarks.batches import batched
 from fieldmarks.study.catalogue import SPLIT_NAMES
+from fieldmarks.study.photos import read_photo
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.analysis import analysis
+from fieldmarks.tasks.parallel import each_batch
+
+PAIRS_AT_ONCE = 16
 
 
 @analysis(exported=False)
@@ -23,14 +28,22 @@ def duplicate_findings(study: Study, bench: Bench) -> Outcome:
     pairs: dict[bool, list[tuple[str, str]]] = {False: [], True: []}
     spaces = (bench.survey.embeddings, bench.survey.layouts)
     candidates = sorted({pair for space in spaces for pair in candidate_pairs(space, groups)})
-    for first, second in study.session.steps("Comparing alike photos", candidates):
-        is_relabelled = labels[first] != labels[second] and "[]" not in (labels[first], labels[second])
-        one, other = files[first], files[second]
-        if (is_relabelled or splits[first] != splits[second]) and likeness(
-            bench.photo(one), bench.photo(other)
-        ) >= SAME_DETAIL:
-            pairs[is_relabelled].append((one, other))
-    return Outcome([_finding(bench, found, is_relabelled) for is_relabelled, found in pairs.items() if found])
+    is_relabelled = {
+        (files[first], files[second]): differ
+        for first, second in candidates
+        if (differ := labels[first] != labels[second] and "[]" not in (labels[first], labels[second]))
+        or splits[first] != splits[second]
+    }
+    for copies in each_batch(
+        study, "Comparing alike photos", _copies, batched([*is_relabelled], PAIRS_AT_ONCE)
+    ):
+        for pair in copies:
+            pairs[is_relabelled[pair]].append(pair)
+    return Outcome([_finding(bench, found, differ) for differ, found in pairs.items() if found])
+
+
+def _copies(study: Study, pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    return [pair for pair in pairs if likeness(*(read_photo(study, file) for file in pair)) >= SAME_DETAIL]
 
 
 def _finding(bench: Bench, pairs: list[tuple[str, str]], is_relabelled: bool) -> Finding:

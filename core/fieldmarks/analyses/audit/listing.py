@@ -1,6 +1,7 @@
 """Every photo of the study that has a mark, and where. One pass serves all marks."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import scipy
@@ -13,7 +14,7 @@ from fieldmarks.audit.regions import PIECE_SIDE, around_peak, heat_at
 from fieldmarks.audit.stamps import find_stamp
 from fieldmarks.concepts.presence import SEARCHABLE_RECALL, PresenceTest
 from fieldmarks.storage.files import digest
-from fieldmarks.study.photos import model_pixels
+from fieldmarks.study.photos import pixels_of, read_ahead
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.analysis import analysis
 from fieldmarks.tasks.session import Progress
@@ -34,6 +35,10 @@ class _Tests:
     sizes: list[tuple[float, float]]
 
     def state(self, study: Study) -> str:
+        return self._digest
+
+    @cached_property
+    def _digest(self) -> str:
         return digest([test.prototypes.tolist() for test in self.each], self.sizes)
 
 
@@ -47,6 +52,8 @@ def with_all_photos(bench: Bench, marks: list[Finding]) -> list[Finding]:
     found: list[dict[str, tuple[float, Box]]] = [{} for _ in marks]
     for start in range(0, len(files), CHUNK):
         study.session.report(Progress("Finding the marks in every photo", start, len(files)))
+        if not _sighted.is_stored(study, bench, tests, files[start : start + CHUNK]):
+            read_ahead(study, files[start : start + 2 * CHUNK])
         for seen, new in zip(
             found, _sighted(study, bench, tests, files[start : start + CHUNK]).each, strict=True
         ):
@@ -73,7 +80,7 @@ def _listed(bench: Bench, mark: Finding, seen: dict[str, tuple[float, Box]]) -> 
 
 @analysis(exported=False)
 def _sighted(study: Study, bench: Bench, tests: _Tests, files: list[str]) -> Sightings:
-    activations, each = activations_of(study, [model_pixels(study, file) for file in files]), []
+    activations, each = activations_of(study, pixels_of(study, files)), []
     for test, size in zip(tests.each, tests.sizes, strict=True):
         margins = dict(zip(files, test.margins(activations)[:, 0].cpu().numpy(), strict=True))
         each.append({file: (float(one.max()), _box(one, size)) for file, one in margins.items()})

@@ -16,6 +16,7 @@ from fieldmarks.audit.regions import LARGEST_MARK, PIECE_SIDE, box_of, mask_at, 
 from fieldmarks.concepts.places import border_share, fixed_share
 from fieldmarks.models.helpers import ENCODER, NoHelperError
 from fieldmarks.models.outputs import readable
+from fieldmarks.study.photos import pixels_of
 from fieldmarks.words.vocabulary import ARTEFACTS
 
 PIECES, STRANGERS, DESCRIBED_PHOTOS = 16, 12, 4
@@ -51,7 +52,7 @@ class _Candidate:
 def mark_findings(bench: Bench, result: GroupedRun) -> Outcome:
     label = result.run.selection.label
     others = bench.others(label)
-    strangers = [copies.detail(bench.pixels(file)) for file in others[:STRANGERS]]
+    strangers = [*map(copies.detail, pixels_of(bench.study, others[:STRANGERS]))]
     details = {file: copies.detail(bench.pixels(file)) for file in result.run.files}
     small = []
     for concept in range(len(result.found.concepts)):

@@ -11,7 +11,7 @@ from fieldmarks.analyses.helpers import helper_folder, helper_state
 from fieldmarks.arrays import Array
 from fieldmarks.audit.regions import heat_at
 from fieldmarks.models.helpers import OBJECT_FINDER, NoHelperError
-from fieldmarks.study.photos import PhotoFile, PhotoFiles, model_pixels
+from fieldmarks.study.photos import PhotoFile, PhotoFiles, model_pixels, pixels_of
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.analysis import analysis
 
@@ -105,7 +105,7 @@ def looks_of(study: Study, files: list[str], like: Parted) -> np.ndarray:
 
     found = []
     for start in range(0, len(files), SAMPLE):
-        pixels = np.stack([model_pixels(study, file) for file in files[start : start + SAMPLE]])
+        pixels = np.stack(pixels_of(study, files[start : start + SAMPLE]))
         found.append(object_looks(_finder(study).look(pixels)[0], study.tensor(like.sides)).cpu().numpy())
     return np.concatenate(found)
 
@@ -114,7 +114,7 @@ def looks_of(study: Study, files: list[str], like: Parted) -> np.ndarray:
 def _parted(study: Study, files: PhotoFiles) -> Parted:
     from fieldmarks.audit.objects import object_looks, object_scores, two_sides
 
-    patches, attention = _finder(study).look(np.stack([model_pixels(study, file) for file in files]))
+    patches, attention = _finder(study).look(np.stack(pixels_of(study, files)))
     sides = two_sides(patches, attention)
     found = object_looks(patches, sides), object_scores(patches, sides), sides
     return Parted(*(part.cpu().numpy() for part in found))

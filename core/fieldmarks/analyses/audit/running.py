@@ -1,7 +1,9 @@
 """The audit: every test on every class, the quick ones first, with each finding stored as it arrives."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
 from fieldmarks.analyses.audit.backgrounds import background_findings
@@ -23,7 +25,12 @@ from fieldmarks.models.helpers import ENCODER
 from fieldmarks.study.model import classifier_of
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.analysis import analysis
+from fieldmarks.tasks.parallel import each_batch, feeding_gpus, is_spread
 from fieldmarks.tasks.session import IDLE
+
+MANY_PHOTOS = 1000  # from which starting more processes pays
+SHOWING_SHARE = 0.05  # of the audit's time, that may go into showing its findings so far
+_worker_bench: dict[object, Bench] = {}
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,9 @@ def _shown(study: Study, found: Audit) -> Iterator[str]:
 
 @analysis("Audit the model", IDLE, reads=audit_state, shows=_shown)
 def model_audit(study: Study) -> Audit:
-    return _audited(study, None)
+    is_long = len(study.catalogue.labels) >= MANY_PHOTOS
+    with feeding_gpus(study.session.device) if is_long else nullcontext():
+        return _audited(study, None)
 
 
 @analysis("Audit {label}", reads=audit_state, shows=_shown)
@@ -84,16 +93,22 @@ def _audited(study: Study, only: str | None) -> Audit:
             held,
         )
 
+    has_news, shown_again = False, 0.0
+
     def add(outcome: Outcome) -> None:
+        nonlocal has_news, shown_again
         outcomes.append(outcome)
-        if outcome.findings and only is None:
+        has_news |= bool(outcome.findings) and only is None
+        if has_news and (started := time.monotonic()) >= shown_again:
             audit_so_far.put(assembled(), study)
+            # Showing rewrites all findings, so it gets rarer as they grow.
+            has_news, shown_again = False, started + (time.monotonic() - started) / SHOWING_SHARE
 
     if bench.row:
         add(duplicate_findings(study, bench))
         add(label_findings(study, bench))
-    for label in study.session.whole_steps("Testing each class", labels):
-        add(_shortcuts(study, bench, label))
+    for outcome in _each_class(bench, labels):
+        add(outcome)
     marks = [one for outcome in outcomes for one in outcome.findings if one.kind == "mark"]
     listed = {mark.id: mark for mark in with_all_photos(bench, marks)}
     outcomes[:] = [replace(one, findings=[listed.get(f.id, f) for f in one.findings]) for one in outcomes]
@@ -107,6 +122,24 @@ def _audited(study: Study, only: str | None) -> Audit:
     ):
         add(error_findings(bench, _concepts(bench, label), [one for one in known if label in one.labels]))
     return replace(found := assembled(), findings=[*map(bench.with_sizes, found.findings)])
+
+
+def _each_class(bench: Bench, labels: list[str]) -> Iterator[Outcome]:
+    study, stage = bench.study, "Testing each class"
+    if len(labels) > 1 and is_spread(study):
+        return each_batch(study, stage, _in_worker, [[label] for label in labels], bench.key)
+    return (_shortcuts(study, bench, label) for label in study.session.whole_steps(stage, labels))
+
+
+def _in_worker(study: Study, labels: list[str], key: str) -> Outcome:
+    """A worker sets up its bench once for an audit, from the stored survey."""
+    where = (study.id, study.scope, study.session.store.folder, key)
+    if (bench := _worker_bench.get(where)) is None:
+        _worker_bench.clear()
+        bench = _worker_bench[where] = Bench(
+            Study(study.id, study.record, replace(study.session, is_exploring=False))
+        )
+    return _shortcuts(bench.study, bench, *labels)
 
 
 @analysis(exported=False)

@@ -1,21 +1,23 @@
 """One forward pass over all of a study's photos, which keeps a few hundred numbers of each."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fieldmarks.analyses.photos import on_inputs
 from fieldmarks.analyses.predictions import Prediction, keep_predictions
 from fieldmarks.arrays import Array
 from fieldmarks.audit.duplicates import layout
 from fieldmarks.audit.sources import FileFacts, file_facts
 from fieldmarks.audit.styles import measures
-from fieldmarks.images import UnreadableImageError
+from fieldmarks.batches import batch_size, batched
 from fieldmarks.study.model import classifier_of
-from fieldmarks.study.photos import PhotoFiles, photo_state, read_photo
+from fieldmarks.study.photos import PhotoFiles, decoded_photo, photo_state, read_ahead, readable_pixels
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.analysis import analysis
-from fieldmarks.tasks.session import Progress
+from fieldmarks.tasks.parallel import each_batch
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -39,11 +41,13 @@ class Survey:
 
 
 def survey(study: Study) -> Survey:
-    files, parts = list(study.catalogue.labels), []
-    for start in range(0, len(files), CHUNK):
-        study.session.report(Progress("Looking at every photo", start, len(files)))
-        if (part := _surveyed(study, files[start : start + CHUNK])).files:
-            parts.append(part)
+    chunks = batched(list(study.catalogue.labels), batch_size(CHUNK, study.record.preprocessing.shape))
+    missing = [files for files in chunks if not _surveyed.is_stored(study, files)]
+    for _ in each_batch(
+        study, "Looking at every photo", _survey_chunk, missing, ahead=partial(read_ahead, study)
+    ):
+        pass
+    parts = [part for files in chunks if (part := _surveyed(study, files)).files]
     whole = Survey(
         [file for part in parts for file in part.files],
         [outputs for part in parts for outputs in part.outputs],
@@ -58,24 +62,23 @@ def survey(study: Study) -> Survey:
 _ARRAYS = ("measures", "embeddings", "rims", "layouts")
 
 
+def _survey_chunk(study: Study, files: list[str]) -> None:
+    _surveyed(study, files)
+
+
 @analysis(exported=False)
 def _surveyed(study: Study, files: PhotoFiles) -> Survey:
-    rows = {}
-    for file in files:
-        try:
-            photo = read_photo(study, file)
-        except UnreadableImageError:
-            continue
-        pixels = study.record.preprocessing.render(photo)
-        rows[file] = (pixels, file_facts(study.path(file), photo), measures(pixels, photo))
-    if not rows:
+    if not (photos := {file: decoded_photo(study, file) for file in readable_pixels(study, files)}):
         return Survey([], [], [], *(np.zeros(0) for _ in _ARRAYS))
-    views, facts, measured = zip(*rows.values(), strict=True)
-    classifier = classifier_of(study)
-    logits, middle = classifier.logits_and_activations(study.model_input(np.stack(views)), classifier.middle)
+    classifier, views = classifier_of(study), [photo.pixels for photo in photos.values()]
+    logits, middle = on_inputs(
+        study, partial(classifier.logits_and_activations, layer=classifier.middle), views
+    )
+    facts = [file_facts(study.path(file), photo.size) for file, photo in photos.items()]
+    measured = [measures(photo.pixels, photo.blockiness) for photo in photos.values()]
     outputs = [study.record.outputs.predicted(row) for row in logits.cpu().numpy()]
     arrays = (np.stack(measured), *_pooled(middle), np.stack([*map(layout, views)]))
-    return Survey(list(rows), outputs, list(facts), *arrays)
+    return Survey(list(photos), outputs, facts, *arrays)
 
 
 def _pooled(activations: "Tensor") -> list[np.ndarray]:

@@ -12,6 +12,7 @@ from fieldmarks.audit.cues import Frame, Resave, Restyle
 from fieldmarks.audit.effects import FALSE_ALARM_RATE
 from fieldmarks.audit.findings import Concerned, Finding, finding_id
 from fieldmarks.audit.separation import Separation, separation
+from fieldmarks.images.blocks import blockiness
 from fieldmarks.models.outputs import readable
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.analysis import analysis
@@ -104,7 +105,9 @@ def _as_strong(bench: Bench, name: str, column: int, wanted: float, files: list[
     def measured(strength: float) -> float:
         changed = [style.change(photo, strength) for photo in photos]
         views = [bench.render(photo) if style.of_the_file else np.asarray(photo) for photo in changed]
-        return float(np.median([styles.measures(*pair)[column] for pair in zip(views, changed, strict=True)]))
+        return float(
+            np.median([one[column] for one in map(styles.measures, views, map(blockiness, changed))])
+        )
 
     strengths = styles.STRENGTHS.tolist()
     return Restyle(name, strengths[bisect_left(strengths, wanted, hi=len(strengths) - 1, key=measured)])

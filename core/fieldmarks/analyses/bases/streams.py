@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fieldmarks.analyses.photos import on_inputs
 from fieldmarks.arrays import Array
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.models.outputs import nearest_names
@@ -126,6 +127,9 @@ class Stream:
     def _computed(self, pixels: np.ndarray, views: range) -> np.ndarray:
         from fieldmarks.basis.views import make_views
 
-        images = make_views(self.study.model_input(pixels), views.stop).unflatten(0, (len(pixels), -1))
-        values = classifier_of(self.study).activations(images[:, views.start :].flatten(0, 1), self.layer)
-        return values.half().unflatten(0, (len(pixels), -1)).cpu().numpy()
+        def of_views(inputs: "Tensor") -> list["Tensor"]:
+            images = make_views(inputs, views.stop).unflatten(0, (len(inputs), -1))[:, views.start :]
+            values = classifier_of(self.study).activations(images.flatten(0, 1), self.layer)
+            return [values.half().unflatten(0, (len(inputs), -1))]
+
+        return on_inputs(self.study, of_views, pixels)[0].cpu().numpy()

@@ -8,7 +8,8 @@ import numpy as np
 from fieldmarks.analyses.checking.results import Check, refusal
 from fieldmarks.analyses.engine import explain, network_of
 from fieldmarks.analyses.maps import most_relevant
-from fieldmarks.analyses.one_pass import BATCH
+from fieldmarks.analyses.one_pass import CPU_BATCH
+from fieldmarks.batches import batch_size
 from fieldmarks.concepts.recipe import Recipe
 from fieldmarks.errors import UnsupportedModelError
 from fieldmarks.images import Preprocessing
@@ -49,7 +50,9 @@ def check_maps(
     def logits_of(pixels: np.ndarray) -> "Tensor":
         return classifier.logits(torch.tensor(preprocessing.normalise(pixels), device=classifier.device))
 
-    images = torch.tensor(preprocessing.normalise(np.stack(photos)), device=classifier.device)
+    images = torch.empty(len(photos), *classifier.image_shape, device=classifier.device)
+    for image, photo in zip(images, photos, strict=True):  # all at once would take three times the memory
+        image.copy_(torch.from_numpy(preprocessing.normalise(photo)))
     logits, gains = classifier.logits(images), []
     targets = logits.argmax(1).tolist()
     session.report(Progress("Checking the maps", 0, len(photos)))
@@ -93,8 +96,8 @@ def _one_pass_maps(
     from fieldmarks.concepts.grids import resized
     from fieldmarks.concepts.one_pass import one_pass
 
-    sums, scores = [], []
-    for batch, targets in zip(images.split(BATCH), logits.argmax(1).split(BATCH), strict=True):
+    sums, scores, size = [], [], batch_size(CPU_BATCH, images.shape)
+    for batch, targets in zip(images.split(size), logits.argmax(1).split(size), strict=True):
         passed = one_pass(classifier, batch, targets, multi_label=multi_label)
         for number, order in enumerate(passed.relevance().argsort(descending=True)):
             sums.append(passed.maps(order[: recipe.neurons])[number].sum(0))

@@ -16,6 +16,7 @@ from fieldmarks.analyses.classes import summarise_classes
 from fieldmarks.analyses.repair.examples import counter_examples, cue_among
 from fieldmarks.analyses.repair.parts import parts_of
 from fieldmarks.audit.findings import Finding
+from fieldmarks.batches import batch_size
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.images.staging import staged
 from fieldmarks.models.spec import IN_MEMORY
@@ -23,6 +24,7 @@ from fieldmarks.paths import home_folder
 from fieldmarks.storage.files import digest
 from fieldmarks.study import opening
 from fieldmarks.study.model import model_of
+from fieldmarks.study.photos import read_ahead
 from fieldmarks.study.record import RECORD_FILE, Origin, studies_folder
 from fieldmarks.study.study import NOT_EXPORTED, Study
 from fieldmarks.tasks.analysis import analysis
@@ -169,6 +171,7 @@ def _views(bench: Bench, stage: "LateStage", plan: Plan, files: list[str], donor
         pairs["corrected" if file in plan.corrections else "plain", ""].append((row[file], row[file]))
 
     def pictures() -> Iterator[np.ndarray]:
+        read_ahead(study, files)
         yield from map(bench.pixels, files)
         trusted = [file for file in files if file not in plan.corrections]
         for finding in plan.findings:
@@ -180,10 +183,11 @@ def _views(bench: Bench, stage: "LateStage", plan: Plan, files: list[str], donor
                 yield example.pixels
 
     stream, encoded = pictures(), list[torch.Tensor]()
-    while batch := list(islice(stream, ENCODED_AT_ONCE)):
+    size = batch_size(ENCODED_AT_ONCE, study.record.preprocessing.shape)
+    while batch := list(islice(stream, size)):
         expected = max(len(sources), len(files) * (1 + 3 * len(plan.findings)))
         study.session.report(
-            Progress("Making counter-examples", ENCODED_AT_ONCE * len(encoded), expected, counts_items=False)
+            Progress("Making counter-examples", size * len(encoded), expected, counts_items=False)
         )
         encoded.append(stage.encoded(study.model_input(np.stack(batch))).to("cpu", torch.bfloat16))
     truth = np.zeros((len(sources), len(study.record.outputs.names)), bool)
