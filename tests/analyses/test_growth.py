@@ -1,10 +1,12 @@
 """Large photos, large inputs, and a store that is too small or can't be written."""
 
+import errno
 import os
 import subprocess
 import sys
 import threading
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -57,6 +59,18 @@ def test_a_store_that_is_a_little_too_small_keeps_every_classs_concepts(small, p
     assert Store().usage().total <= 0.85 * needed
     monkeypatch.setattr(one_pass, "_passed", None)
     assert discover_all(open_small(photos)) == first
+
+
+def test_a_stored_result_needs_no_writable_folder(small, photos, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    expected = [small.discover(FIRST, **ONE_PASS, limit=limit).as_dict() for limit in (6, 8)]
+    monkeypatch.setattr(Path, "replace", refuse)
+    monkeypatch.setattr(os, "utime", refuse)
+    study = open_small(photos)
+    assert [study.discover(FIRST, **ONE_PASS, limit=limit).as_dict() for limit in (6, 8)] == expected
+    assert study.discover(FIRST, **ONE_PASS, eps=0.3).result.found.eps == 0.3
 
 
 def test_a_job_that_will_not_fit_says_so_first(photos, monkeypatch):

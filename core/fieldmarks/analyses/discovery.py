@@ -23,6 +23,7 @@ from fieldmarks.analyses.room import say_if_too_large
 from fieldmarks.analyses.selection import Selection, last_selection
 from fieldmarks.batches import batched
 from fieldmarks.concepts.recipe import Recipe
+from fieldmarks.errors import FieldmarksError
 from fieldmarks.images import UnreadableImageError
 from fieldmarks.study.photos import note_unreadable
 from fieldmarks.study.study import Study
@@ -69,7 +70,8 @@ def discover(study: Study, selection: Selection) -> Run:
     run = component_run(study, selection)
     is_seen = study.session.computes and study.session.is_exploring and not selection.only
     if is_seen and last_selection(study, selection.label) != selection:
-        last_selection.put(selection, study, selection.label)
+        with suppress(FieldmarksError):  # a stored result needs no store that can be written
+            last_selection.put(selection, study, selection.label)
     return run
 
 

@@ -1,5 +1,6 @@
 """The exact engine for a study's model. Its graph is captured when something first asks for it."""
 
+import math
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from fieldmarks.relevance.network import Network
     from fieldmarks.relevance.reference import ZennitExplanation
 
+COPIES_OF_ACTIVATIONS = 4  # that one photo's explanation holds, measured on ResNet-18
 _networks: "WeakKeyDictionary[Classifier, Network]" = WeakKeyDictionary()
 
 
@@ -36,13 +38,30 @@ def explain(
     return ZennitExplanation(network_of(classifier), image, target, rules)
 
 
+def require_memory(classifier: "Classifier", what: str, floats: int) -> None:
+    """Running out would take minutes, and may end the process."""
+    from fieldmarks.devices import free_bytes
+
+    if (needed := 4 * floats) > (free := free_bytes(classifier.device)):
+        raise UnsupportedModelError(
+            f"{what} of this model at {'×'.join(map(str, classifier.image_shape[1:]))} pixels need "
+            f"{needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB are free. Use the default recipe or a "
+            "smaller size."
+        )
+
+
 def _captured(classifier: "Classifier") -> "Network":
+    from fieldmarks.models.classifier import PROBE_BATCH
     from fieldmarks.relevance.capture import prepare
     from fieldmarks.relevance.layers import Dense
     from fieldmarks.relevance.network import Network, Node
 
     if not classifier.readout.holds_logits:
         raise UnsupportedModelError("There is no relevance rule for: an average of probabilities.")
+    shapes = classifier.recording[0].shapes if classifier.readout.value is not None else []
+    require_memory(
+        classifier, "Exact maps", COPIES_OF_ACTIVATIONS * sum(map(math.prod, shapes)) // PROBE_BATCH
+    )
     network = prepare(classifier.module, classifier.image_shape, classifier.readout.name)
     if classifier.readout.count > 1:
         return network

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fieldmarks.analyses.components import ImageComponents, Method, store_components
-from fieldmarks.analyses.engine import network_of
+from fieldmarks.analyses.engine import network_of, require_memory
 from fieldmarks.analyses.maps import most_relevant, neuron_maps, neuron_relevances
 from fieldmarks.analyses.photos import on_inputs, photos_at_once, read_new_ahead
 from fieldmarks.concepts.recipe import Recipe
-from fieldmarks.errors import FieldmarksError
 from fieldmarks.images import UnreadableImageError
 from fieldmarks.study.model import classifier_of
 from fieldmarks.study.photos import note_unreadable, pixels_of
@@ -35,7 +34,8 @@ def batch_for(study: Study) -> int:
 def method_for(study: Study, files: list[str], target: int, recipe: Recipe) -> Method:
     """With the neurons that are most relevant over all of the photos."""
     network, batches = network_of(classifier_of(study)), [[file] for file in files]
-    _require_memory(study, min(recipe.neurons, len(network.neurons)))
+    count, area = min(recipe.neurons, len(network.neurons)), math.prod(study.record.preprocessing.shape)
+    require_memory(classifier_of(study), f"{count} exact maps", COPIES_OF_MAPS * count * area)
     total = np.zeros(len(network.neurons))
     later = MAPPING_COST * len(files)
     rankings = each_batch(
@@ -94,21 +94,6 @@ def factorised_neurons(study: Study, method: Method) -> list[bool]:
         set() if method.recipe.skip_convolutions else network_of(classifier_of(study)).skip_convolutions
     )
     return [layer not in left_out for layer, _ in method.neurons]
-
-
-def _require_memory(study: Study, neurons: int) -> None:
-    from fieldmarks.devices import free_bytes
-
-    seen = study.record.preprocessing
-    needed, free = (
-        4 * COPIES_OF_MAPS * neurons * math.prod(seen.shape),
-        free_bytes(classifier_of(study).device),
-    )
-    if needed > free:
-        raise FieldmarksError(
-            f"{neurons} exact maps at {seen.size_text} pixels need {needed / 1e9:.1f} GB of memory, and "
-            f"{free / 1e9:.1f} GB are free. Use the default recipe, fewer neurons or a smaller size."
-        )
 
 
 def _relevances(study: Study, files: list[str], target: int, rules: str) -> np.ndarray | str:

@@ -14,7 +14,8 @@ from fieldmarks.errors import FieldmarksError
 from fieldmarks.tasks.session import Progress
 from fieldmarks.tasks.task import Subject
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 WORKERS_TO_A_CORE = 4  # the most; each holds a copy of PyTorch and of the model
 MOST_FEEDERS, FEEDER_BYTES = 8, 5e9  # for one GPU, and what each takes of its memory and the host's
