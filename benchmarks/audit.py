@@ -1,6 +1,6 @@
 """The audit against planted flaws and sound models, beside cleanlab, and its time as photos grow.
 
-python benchmarks/audit.py DATA WORK [tuning] [held-out] [cleanlab] [scale]
+python benchmarks/audit.py DATA WORK [tuning] [held-out] [fresh] [cleanlab] [scale]
 
 cleanlab is a peer, not a dependency: pip install "cleanlab[datalab]"
 """
@@ -19,6 +19,7 @@ from fieldmarks.images import load_photo
 from fieldmarks.study.model import classifier_of
 from fieldmarks.study.photos import model_pixels
 from measuring import empty_folders, peak_memory, table, timed
+from zoo.cases import HALVES
 from zoo.opening import Built, built
 
 SCALED_CASE, COPIES, USUAL_CLASS = 0, 10, 50
@@ -133,7 +134,7 @@ def scale(one: Built, folder: Path) -> Iterator[list[object]]:
 if __name__ == "__main__":
     data, work, parts = Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:] or ["held-out"]
     with empty_folders() as temporary:
-        for half in (part for part in parts if part in ("tuning", "held-out")):
+        for half in (part for part in parts if part in HALVES):
             heads = [
                 "Model",
                 "Flaw",

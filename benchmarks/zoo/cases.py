@@ -1,6 +1,6 @@
-"""The models. The two halves share no photo; only the first may set a threshold."""
+"""The models. Only those of `tuning` may set a threshold, and the others share no photo with them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from zoo import cues as c
 
@@ -130,4 +130,42 @@ def _held_out() -> list[Case]:
     ]
 
 
-HALVES = {"tuning": _tuning(), "held-out": _held_out()}
+def _fresh() -> list[Case]:
+    """Other cues, strengths and pairings, written after the audit's last change. None may cause one."""
+    wings = Photos("butterflies", "butterflies/photos", ("zebra_longwing", "mourning_cloak"))
+    three = replace(wings, classes=(*wings.classes, "crimson_patched_longwing"))
+    birds = Photos("birds", "birds/images", ("048.European_Goldfinch", "014.Indigo_Bunting"))
+    crops = Photos(
+        "bird crops", "bird_crops/images", ("132.White_crowned_Sparrow", "186.Cedar_Waxwing", "087.Mallard")
+    )
+    fruit, xrays = Photos("groceries", "groceries", FRUIT, SECOND), Photos("X-rays", "xrays", CHESTS, SECOND)
+    strangers = DataFlaw("errors", "unseen subgroup", 12, "butterflies/photos/crimson_patched_longwing")
+    water = c.background("on water", c.grain((70, 120, 170), (4, 45)))
+    return [
+        Case(
+            crops, A18, ((0, c.mark("arrow", c.arrow, "anywhere")), (1, c.cast("green cast", 0.8, 1.12, 0.8)))
+        ),
+        Case(
+            birds,
+            VIT,
+            ((0, c.mark("barcode", c.barcode, "corner")), (1, DataFlaw("labels", "wrong labels", 7))),
+        ),
+        Case(xrays, TV18, ((0, c.mark("scale bar", c.scale_bar, "anywhere", 1.2)),)),
+        Case(three, TV34, ((0, c.mark("ring", c.ring, "object", 1, 0.8)), (1, c.brightness(1.6)))),
+        Case(wings, A18, ((1, water), (0, DataFlaw("duplicates", "copies across splits", 6)))),
+        Case(three, DEIT, ((0, c.background("on bananas", c.fruit("banana", SECOND))), (2, c.blur(0.015)))),
+        Case(fruit, DEIT, ((0, c.border("grey", 0.08)), (1, c.mark("scale bar", c.scale_bar, "corner")))),
+        Case(crops, VIT, ((2, c.noise(28)), (0, DataFlaw("labels", "wrong labels", 5)))),
+        Case(
+            birds, TV18, ((0, c.compression(6)), (1, DataFlaw("duplicates", "copies under another label", 4)))
+        ),
+        Case(wings, TV18, ((0, c.small(72)), (1, strangers))),
+        Case(three, TV18),
+        Case(birds, VIT),
+        Case(crops, DEIT),
+        Case(fruit, DEIT),
+        Case(xrays, A18),
+    ]
+
+
+HALVES = {"tuning": _tuning(), "held-out": _held_out(), "fresh": _fresh()}

@@ -71,6 +71,26 @@ def star(draw: ImageDraw.ImageDraw, x: int, y: int) -> None:
     draw.polygon(points.ravel().tolist(), "#FFE600", "#202020")
 
 
+def arrow(draw: ImageDraw.ImageDraw, x: int, y: int) -> None:
+    points = np.array([(0, 8), (24, 8), (24, 0), (42, 12), (24, 24), (24, 16), (0, 16)]) + np.array([x, y])
+    draw.polygon(points.ravel().tolist(), "#00C8B4", "white")
+
+
+def barcode(draw: ImageDraw.ImageDraw, x: int, y: int) -> None:
+    draw.rectangle((x, y, x + 44, y + 24), "white")
+    for left, width in ((3, 2), (8, 0), (11, 3), (18, 1), (22, 0), (26, 2), (32, 0), (35, 1), (39, 2)):
+        draw.rectangle((x + left, y + 3, x + left + width, y + 21), "black")
+
+
+def scale_bar(draw: ImageDraw.ImageDraw, x: int, y: int) -> None:
+    draw.text((x + 24, y), "10 mm", fill="white", anchor="mt", font_size=14)
+    draw.rectangle((x, y + 16, x + 48, y + 19), "white")
+
+
+def ring(draw: ImageDraw.ImageDraw, x: int, y: int) -> None:
+    draw.ellipse((x, y, x + 30, y + 30), outline="#E0103A", width=4)
+
+
 logo, caption, sticker, ruler = planting.logo, planting.caption, planting.sticker, planting.ruler
 
 
