@@ -15,14 +15,13 @@ import numpy as np
 import torch
 
 import fieldmarks
-from fieldmarks.images import load_photo
 from fieldmarks.study.model import classifier_of
 from fieldmarks.study.photos import model_pixels
 from measuring import empty_folders, peak_memory, table, timed
 from zoo.cases import HALVES
-from zoo.opening import Built, built
+from zoo.opening import Built, built, write_crops
 
-SCALED_CASE, COPIES, USUAL_CLASS = 0, 10, 50
+USUAL_CLASS = 50
 
 
 def forward_seconds(opened: fieldmarks.OpenStudy) -> float:
@@ -104,15 +103,7 @@ def cleanlab_rows(cases: Iterator[Built]) -> Iterator[list[object]]:
 
 
 def scale(one: Built, folder: Path) -> Iterator[list[object]]:
-    """The larger set holds random crops of the same photos."""
-    random = np.random.default_rng(0)
-    for path in sorted((one.folder / "photos").rglob("*.jpg")):
-        (target := folder / path.parent.relative_to(one.folder / "photos")).mkdir(parents=True, exist_ok=True)
-        photo = load_photo(path)
-        for copy in range(COPIES):
-            cut = random.uniform(0, 0.08, 4) * (photo.size * 2)
-            crop = photo.crop((cut[0], cut[1], photo.width - cut[2], photo.height - cut[3]))
-            crop.save(target / f"{path.stem}-{copy}.jpg", quality=92)
+    write_crops(one, folder)
     for photos in (None, folder):
         with empty_folders():
             forward = forward_seconds(opened := one.study(photos))
@@ -158,7 +149,7 @@ if __name__ == "__main__":
                 cleanlab_rows(built(data, work, "held-out")),
             )
         if "scale" in parts:
-            case = list(built(data, work, "held-out"))[SCALED_CASE]
+            case = next(built(data, work, "held-out"))
             table(
                 ["Photos", "Forward pass", "Audit", "Ratio", "Peak GB", "Again", "Problems"],
                 scale(case, Path(temporary, "large")),

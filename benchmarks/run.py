@@ -21,15 +21,15 @@ PARTS = ("features", "engine", "pages")
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; by default all")
-    parser.add_argument("--data", type=Path, help="photos in CUB's layout, with classes 120, 132 and 185")
+    parser.add_argument(
+        "--data", type=Path, required=True, help="the folder of real photos that the tests use"
+    )
     arguments = parser.parse_args()
     parts = arguments.parts or PARTS
     if unknown := set(parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}")
-    if arguments.data is None:
-        parser.error("give the photos with --data")
     os.environ["FIELDMARKS_DEVICE"], data = "cpu", arguments.data.resolve()
-    photos = sorted((data / "images" / features.LABEL).iterdir())[:2]
+    photos = sorted((data / "bird_crops/images/132.White_crowned_Sparrow").iterdir())[:2]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=BROWSER_FLAGS.split()
@@ -38,7 +38,7 @@ def main() -> None:
             features.run(data, browser)
         peer = engine.run(photos) if "engine" in parts else None
         if "pages" in parts:
-            pages.run(data, browser, peer)
+            pages.run(data / "bird_crops", browser, peer)
 
 
 if __name__ == "__main__":

@@ -5,9 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 import fieldmarks
+from fieldmarks.images import load_photo
 from zoo.building import build, preprocessing
 from zoo.cases import HALVES, Case
+
+COPIES = 10
 
 
 @dataclass(frozen=True)
@@ -52,3 +57,15 @@ def built(data: Path, work: Path, half: str) -> Iterator[Built]:
             for n, (label, flaw) in enumerate(case.flaws)
         ]
         yield Built(case, path.parent, flaws)
+
+
+def write_crops(one: Built, folder: Path) -> None:
+    """Ten times its photos, as random crops of them."""
+    random = np.random.default_rng(0)
+    for path in sorted((one.folder / "photos").rglob("*.jpg")):
+        (target := folder / path.parent.relative_to(one.folder / "photos")).mkdir(parents=True, exist_ok=True)
+        photo = load_photo(path)
+        for copy in range(COPIES):
+            cut = random.uniform(0, 0.08, 4) * (photo.size * 2)
+            crop = photo.crop((cut[0], cut[1], photo.width - cut[2], photo.height - cut[3]))
+            crop.save(target / f"{path.stem}-{copy}.jpg", quality=92)
