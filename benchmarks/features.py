@@ -75,6 +75,7 @@ def through_api(subject: Subject, out: str) -> Work:
 
 def through_commands(subject: Subject, out: str) -> Work:
     case, runs = subject.model.case, count()
+    (names := Path(out, "classes.txt")).write_text("\n".join(case.photos.classes))
     study = {
         "model": f"timm/{case.model}",
         "weights": subject.model.folder / "model.safetensors",
@@ -82,6 +83,7 @@ def through_commands(subject: Subject, out: str) -> Work:
         "annotations": subject.annotations,
         "size": preprocessing(case).size,
         "fit": "squash",
+        "class-names": names,
     }
 
     def command(name: str, **options: object) -> None:

@@ -35,7 +35,12 @@ class Built:
         seen = preprocessing(self.case)
         model, weights = f"timm/{self.case.model}", weights or self.folder / "model.safetensors"
         return fieldmarks.open_study(
-            model, photos or self.folder / "photos", weights=weights, size=seen.size, fit=seen.fit
+            model,
+            photos or self.folder / "photos",
+            weights=weights,
+            size=seen.size,
+            fit=seen.fit,
+            class_names=self.case.photos.classes,
         )
 
 

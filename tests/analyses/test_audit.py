@@ -15,7 +15,7 @@ from fieldmarks.analyses.selection import last_selection
 from fieldmarks.audit.findings import Concerned, Finding
 from fieldmarks.cli import main
 from fieldmarks.demo import MISFILED, SHORTCUT_SPECIES
-from support.small import FIRST, QUICK
+from support.small import FIRST, NAMES, QUICK, SECOND, open_small
 
 
 def true_boxes(demo):
@@ -137,3 +137,13 @@ def test_a_demo_of_the_first_release_keeps_its_study_and_gains_the_misfiled_phot
         before.path(file).unlink()
     after = fieldmarks.open_demo().study
     assert after.id == before.id and set(MISFILED) <= after.catalogue.labels.keys()
+
+
+def test_classes_that_are_paired_with_the_wrong_outputs_are_problems(photos):
+    swap = {FIRST: SECOND, SECOND: FIRST}
+    assert not [one for one in open_small(photos).audit().findings if one.kind == "errors"]
+    problems = open_small(photos, class_names=[swap.get(name, name) for name in NAMES]).audit().problems
+    assert sorted((one.text, len(one.files)) for one in problems) == [
+        (f"The model gets most photos of {own} wrong, and takes them for {other}.", 8)
+        for own, other in swap.items()
+    ]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from fieldmarks.analyses.audit.backgrounds import background_findings
 from fieldmarks.analyses.audit.bench import FEWEST_PHOTOS, Bench, Outcome, audit_state
 from fieldmarks.analyses.audit.duplicates import duplicate_findings
-from fieldmarks.analyses.audit.errors import error_findings, held_out
+from fieldmarks.analyses.audit.errors import error_findings, failing_class, held_out
 from fieldmarks.analyses.audit.labels import label_findings
 from fieldmarks.analyses.audit.listing import with_all_photos
 from fieldmarks.analyses.audit.marks import mark_findings
@@ -104,6 +104,8 @@ def _audited(study: Study, only: str | None) -> Audit:
             # Showing rewrites all findings, so it gets rarer as they grow.
             has_news, shown_again = False, started + (time.monotonic() - started) / SHOWING_SHARE
 
+    failing = {label: found for label in labels if (found := failing_class(bench, label))}
+    add(Outcome([*failing.values()]))
     if bench.row:
         add(duplicate_findings(study, bench))
         add(label_findings(study, bench))
@@ -118,7 +120,7 @@ def _audited(study: Study, only: str | None) -> Audit:
         if finding.kind in SHORTCUTS and finding.level == "problem"
     ]
     for label in study.session.whole_steps(
-        "Grouping the mistakes", labels if study.catalogue.classes else []
+        "Grouping the mistakes", [one for one in labels if study.catalogue.classes and one not in failing]
     ):
         add(error_findings(bench, _concepts(bench, label), [one for one in known if label in one.labels]))
     return replace(found := assembled(), findings=[*map(bench.with_sizes, found.findings)])
