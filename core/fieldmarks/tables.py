@@ -11,10 +11,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import chardet
+
 from fieldmarks.errors import FieldmarksError
+from fieldmarks.file_names import spelled
 from fieldmarks.sharing import require_in_bounds
 
 MAX_TEXT_BYTES = 2 * 1024**3
+MAX_ROWS = 5_000_000  # ImageNet has 1.3 million photos, and iNaturalist 2021 has 2.7 million
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _SEPARATORS = "\t;,|"  # a tie goes to the first: names hold commas more often than tabs or semicolons
 
 
@@ -36,17 +41,19 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
+    content = read_bytes(path)
+    encoding = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
     try:
-        return io.TextIOWrapper(io.BytesIO(read_bytes(path)), encoding="utf-8-sig").read()
-    except UnicodeDecodeError as error:
+        return io.TextIOWrapper(io.BytesIO(content), encoding=encoding or "no text").read()
+    except (UnicodeError, LookupError) as error:
         raise FieldmarksError(
-            f"{path} is not UTF-8 text. Save it with the UTF-8 encoding (in a spreadsheet: 'CSV UTF-8')."
+            f"{path} is not plain text. Save it with the UTF-8 encoding (in a spreadsheet: 'CSV UTF-8')."
         ) from error
 
 
 def read_json(path: Path, *, object_hook: Callable[[dict], object] | None = None) -> Any:
     try:
-        return json.loads(read_bytes(path), object_hook=object_hook)
+        return json.loads(read_text(path), object_hook=object_hook)
     except (ValueError, RecursionError) as error:
         raise FieldmarksError(f"{path} is not valid JSON: {error}. Export or save it again.") from error
 
@@ -54,6 +61,8 @@ def read_json(path: Path, *, object_hook: Callable[[dict], object] | None = None
 def read_table(path: Path) -> list[Row]:
     """The rows that hold anything, trimmed and padded to one width, without empty columns or # comments."""
     text = read_text(path)
+    if text.count("\n") > MAX_ROWS:
+        raise FieldmarksError(f"{path} is over the limit of {MAX_ROWS:,} rows. Split it.")
     try:
         reader = _reader(text, separator := max(_SEPARATORS, key=lambda one: _regular_rows(text, one)))
         rows = [Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
@@ -71,8 +80,12 @@ def read_table(path: Path) -> list[Row]:
 
 def find_column(header: list[str], names: Iterable[str]) -> int | None:
     """The column with the first of `names` (lower case, no spaces) as its heading, however that is typed."""
-    headings = [re.sub(r"[\W_]", "", cell).casefold() for cell in header]
+    headings = list(map(bare_heading, header))
     return next((headings.index(name) for name in names if name in headings), None)
+
+
+def bare_heading(cell: str) -> str:
+    return re.sub(r"[\W_]", "", cell).casefold()
 
 
 def find_header(rows: list[Row], names: Collection[str]) -> int | None:
@@ -99,7 +112,7 @@ def write_csv(rows: Iterable[Mapping[str, object]]) -> str:
     if columns:
         writer.writerow(map(_as_text, columns))
         writer.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
-    return out.getvalue()
+    return spelled(out.getvalue())
 
 
 def _as_text(value: object) -> object:

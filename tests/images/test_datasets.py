@@ -51,6 +51,13 @@ def test_a_failed_download_leaves_nothing(publish, tmp_path):
         assert not list((tmp_path / "data").iterdir())
 
 
+def test_it_needs_none_of_the_filters_that_python_3_11_2_lacks(publish, tmp_path, monkeypatch):
+    for name in ("extract", "extractall"):
+        monkeypatch.delattr(tarfile.TarFile, name)
+    folder = download_dataset(publish("set/cat/a.jpg"), tmp_path / "data", progress=print)
+    assert (folder / "set/cat/a.jpg").is_file()
+
+
 def test_progress_can_cancel(publish, tmp_path):
     def cancel(done, total):
         raise KeyboardInterrupt

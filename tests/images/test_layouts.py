@@ -2,6 +2,7 @@ import pytest
 
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.images import Photo, open_collection
+from fieldmarks.images.readings import other_readings
 
 
 def touch(folder, *files):
@@ -69,3 +70,58 @@ def test_other_sources_are_refused(tmp_path, name, message):
     touch(tmp_path, "a.zip")
     with pytest.raises(FieldmarksError, match=message):
         open_collection(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("kept", "dropped", "what"),
+    [
+        (["flu/images/1.png", "well/images/1.png"], ["flu/masks/1.png", "well/masks/1.png"], "masks"),
+        (["flu/1.png", "well/2.png", "well/face_mask.png"], ["flu/1_mask.png", "well/2_mask_1.png"], "masks"),
+        (["flu/1.HEIC", "well/2.dcm"], ["rare/1.CR2", "rare/2.cr2"], ".cr2 files"),
+    ],
+)
+def test_what_is_left_out_is_counted(tmp_path, kept, dropped, what):
+    touch(tmp_path, *kept, *dropped, "README", "notes.txt")
+    collection = open_collection(tmp_path)
+    assert [photo.file for photo in collection.photos] == kept
+    assert (list(collection.classes), collection.left_out) == (["flu", "well"], [(what, dropped)])
+    assert collection.layout == f"class folders, without 2 {what}"
+
+
+def test_a_class_may_be_called_mask_and_a_split_train_images(tmp_path):
+    touch(tmp_path, "a/mask/1.jpg", "a/no_mask/1.jpg", "b/train_images/1.jpg", "b/test_images/2.jpg")
+    assert list(open_collection(tmp_path / "a").classes) == ["mask", "no_mask"]
+    assert [photo[1:] for photo in open_collection(tmp_path / "b").photos] == [
+        (None, "test"),
+        (None, "train"),
+    ]
+
+
+@pytest.mark.parametrize("start", ["", "broden", "broden/images"])
+def test_brodens_label_maps_are_no_photos(tmp_path, start):
+    maps = ["ade/1_color.png", "ade/1_part_1.png", "ade/1_part_2.png"]
+    touch(tmp_path / "broden", "label.csv", *(f"images/{file}" for file in ["ade/1.jpg", "dtd/2.png", *maps]))
+    rows = "image,split,color,part\nade/1.jpg,train,{},{};{}\ndtd/2.png,val,,".format(*maps)
+    (tmp_path / "broden/index.csv").write_text(rows)
+    collection = open_collection(tmp_path / start)
+    assert [photo.file for photo in collection.photos] == ["ade/1.jpg", "dtd/2.png"]
+    assert "without 3 label maps" in collection.layout
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern", "classes"),
+    [
+        ("{}.{}.jpg", "{class}.#", ["cat", "dog"]),
+        ("{}_{}.jpg", "{class}_#", ["great_pyrenees", "pug"]),
+        ("{}{}.jpg", "{class}#", ["cat", "dog"]),
+        ("{}{:04}.png", "{class}????", ["001", "010"]),
+    ],
+)
+def test_classes_in_the_file_names(tmp_path, name, pattern, classes):
+    touch(tmp_path, *(name.format(label, n) for label in classes for n in (1, 2, 13)))
+    offered = other_readings(tmp_path, open_collection(tmp_path))[0].images
+    assert offered == str(tmp_path / pattern)
+    found = open_collection(tmp_path / pattern).classes
+    assert {label: len(photos) for label, photos in found.items()} == dict.fromkeys(classes, 3)
+    with pytest.raises(FieldmarksError, match="No photo's name fits"):
+        open_collection(tmp_path / "{class}+#")

@@ -53,3 +53,13 @@ def test_an_odd_cell_among_columns_of_0_and_1_is_named(tmp_path):
     (path := tmp_path / "labels.csv").write_text("path,cat,dog\na.png,1,0\nb.png,N/A,1\n")
     with pytest.raises(FieldmarksError, match="line 3 has 'N/A'"):
         open_collection(path)
+
+
+def test_the_path_can_name_the_column_of_the_classes(tmp_path):
+    (tmp_path / "a.jpg").touch()
+    (path := tmp_path / "t.csv").write_text("file,Bird kind,site\na.jpg,jay,north\nb.jpg,tit,south")
+    with pytest.raises(FieldmarksError, match=r"t\.csv/\{Bird kind\}"):
+        open_collection(path)
+    assert list(open_collection(path / "{Bird kind}").classes) == ["jay", "tit"]
+    with pytest.raises(FieldmarksError, match="no column 'kind'"):
+        open_collection(path / "{kind}")

@@ -1,5 +1,6 @@
 """Public data sets that download on request."""
 
+import shutil
 import tarfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -61,7 +62,7 @@ def download_dataset(dataset: Dataset, folder: Path, *, progress: Callable[[int,
                 for member in tar:
                     progress(dataset.size, dataset.size)
                     if member.isfile():
-                        tar.extract(member, stage, filter="data")
+                        _extract(tar, member, stage)
     except (OSError, ValueError, tarfile.TarError) as error:
         cause = "it is incomplete or altered, as its checksum is wrong" if "MD5 hash" in str(error) else error
         raise FieldmarksError(
@@ -69,6 +70,16 @@ def download_dataset(dataset: Dataset, folder: Path, *, progress: Callable[[int,
             "and open the unpacked folder."
         ) from error
     return target
+
+
+def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:
+    """The content alone. Python has tarfile's own safeguards only from 3.11.4 on."""
+    path, content = (folder / member.name).resolve(), tar.extractfile(member)
+    if content is None or not path.is_relative_to(folder.resolve()):
+        raise ValueError(f"{member.name} would lie outside its folder")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        shutil.copyfileobj(content, file)
 
 
 class _Meter:

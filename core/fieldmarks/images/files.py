@@ -5,10 +5,16 @@ from collections import deque
 from pathlib import Path
 
 from fieldmarks.errors import FieldmarksError
+from fieldmarks.file_names import spelled
 from fieldmarks.sharing import is_in_bounds
 from fieldmarks.storage.files import stamp
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif")
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"),
+    *(".heic", ".heif", ".hif", ".avif", ".ppm", ".pgm", ".dcm", ".dicom"),
+)
+IMAGE_KINDS = "JPEG, PNG, WebP, TIFF, BMP, GIF, HEIC, AVIF, PPM or DICOM"
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 MAX_ENTRIES = 3_000_000
 
 
@@ -20,8 +26,10 @@ def is_image(name: str) -> bool:
     return name.lower().endswith(IMAGE_SUFFIXES)
 
 
-def list_files(root: Path, suffixes: tuple[str, ...], stamps: dict[Path, str] | None = None) -> list[str]:
-    """Sorted relative paths of the visible files with these suffixes. Each folder is read once.
+def list_files(
+    root: Path, suffixes: tuple[str, ...] = ("",), stamps: dict[Path, str] | None = None
+) -> list[str]:
+    """Sorted, `spelled` relative paths of the visible files with these suffixes. Each folder is read once.
 
     `stamps` gets that of each folder, from before it was read.
     """
@@ -47,7 +55,7 @@ def list_files(root: Path, suffixes: tuple[str, ...], stamps: dict[Path, str] | 
             elif entry.is_dir(follow_symlinks=False):
                 pending.append(f"{prefix}{entry.name}/")
             elif entry.name.lower().endswith(suffixes):
-                files.append(prefix + entry.name)
+                files.append(spelled(prefix + entry.name))
         if entries > MAX_ENTRIES:
             raise FieldmarksError(f"{root} holds more than {MAX_ENTRIES:,} files. Choose a folder inside it.")
     return sorted(files)
@@ -58,4 +66,4 @@ def _scan(folder: Path) -> list[os.DirEntry[str]]:
         with os.scandir(folder) as entries:
             return sorted((e for e in entries if e.name != "lost+found"), key=lambda entry: entry.name)
     except OSError as error:
-        raise FieldmarksError(f"Cannot read the folder {folder}: {error.strerror}.") from error
+        raise FieldmarksError(spelled(f"Cannot read the folder {folder}: {error.strerror}.")) from error

@@ -7,9 +7,10 @@ from collections import defaultdict
 from pathlib import Path
 
 from fieldmarks.errors import FieldmarksError
-from fieldmarks.images.collection import SPLITS, Collection, Photo
+from fieldmarks.file_names import on_disk
+from fieldmarks.images.collection import SPLITS, Collection, Photo, TableFacts
 from fieldmarks.images.files import IMAGE_SUFFIXES, is_image, list_files
-from fieldmarks.tables import Row, find_column, find_header, read_table, tidy_name
+from fieldmarks.tables import Row, bare_heading, find_column, find_header, read_table, tidy_name
 
 _PATH_HEADINGS = ("path", "filepath", "imagepath", "file", "filename", "image")
 _ID_HEADINGS = (*_PATH_HEADINGS, "imageid", "imagename", "idcode", "id")
@@ -17,7 +18,8 @@ _LABEL_HEADINGS = ("label", "labels", "classname", "labelname", "class", "catego
 _TICKS = dict.fromkeys(("1", "1.0", "true"), True) | dict.fromkeys(("0", "0.0", "false", ""), False)
 
 
-def read_listing(path: Path) -> Collection:
+def read_listing(path: Path, heading: str = "") -> Collection:
+    """`heading` is that of the classes' column, if the user has said which it is."""
     rows = _with_extensions(path, _split_at_spaces(read_table(path)))
     first = next((i for i, row in enumerate(rows) if any(map(is_image, row.cells))), None)
     if first is None:
@@ -26,7 +28,7 @@ def read_listing(path: Path) -> Collection:
         first = start + 1
     header = rows[first - 1].cells if first else []
     body = [row for row in rows[first:] if row.cells != header]
-    file_column, label_columns, split_column = _columns(path, header, body)
+    file_column, label_columns, split_column = _columns(path, header, body, heading)
 
     photos: dict[str, list[Photo]] = {}
     for (line, cells), labels in zip(body, _labels(header, body, label_columns), strict=True):
@@ -46,7 +48,22 @@ def read_listing(path: Path) -> Collection:
                 "A photo with several labels has them in one cell, as cat|dog."
             )
     in_order = [photo for file in sorted(photos) for photo in photos[file]]
-    return Collection(_root(path, list(photos)), "table of paths", in_order)
+    brought_up = (photo.label for listed in photos.values() for photo in listed if photo.label)
+    is_ticked = len(label_columns) > 1
+    facts = TableFacts(
+        [tidy_name(header[i]) for i in label_columns] if is_ticked else list(dict.fromkeys(brought_up)),
+        is_ticked,
+        [
+            name
+            for i, name in enumerate(header)
+            if name and i not in (file_column, split_column, *label_columns) and _repeats(body, i)
+        ],
+    )
+    return Collection(_root(path, list(photos)), "table of paths", in_order, table=facts)
+
+
+def _repeats(body: list[Row], column: int) -> bool:
+    return 1 < len({row.cells[column] for row in body}) <= len(body) / 2
 
 
 def _split_at_spaces(rows: list[Row]) -> list[Row]:
@@ -94,13 +111,19 @@ def _labels(header: list[str], body: list[Row], columns: list[int]) -> list[set[
     return [parts(cell) for cell in cells]
 
 
-def _columns(path: Path, header: list[str], body: list[Row]) -> tuple[int, list[int], int | None]:
+def _columns(
+    path: Path, header: list[str], body: list[Row], heading: str
+) -> tuple[int, list[int], int | None]:
     """The columns of the paths, the labels and the splits."""
     columns = list(zip(*(row.cells for row in body), strict=True))
     file = find_column(header, _PATH_HEADINGS)
     if file is None or not any(map(is_image, columns[file])):
         file = next(i for i, column in enumerate(columns) if any(map(is_image, column)))
-    label = find_column(header, _LABEL_HEADINGS)
+    label = find_column(header, [bare_heading(heading)] if heading else _LABEL_HEADINGS)
+    if heading and label is None:
+        raise FieldmarksError(
+            f"{path} has no column {heading!r}. It has: {', '.join(header) or 'no header'}."
+        )
     split = find_column(header, ["split"])
     others = [i for i in range(len(columns)) if i not in (file, label, split) and any(columns[i])]
     if split is None:
@@ -116,7 +139,7 @@ def _columns(path: Path, header: list[str], body: list[Row]) -> tuple[int, list[
     if len(others) > 1:
         cells = [(row.line, row.cells[i]) for row in body for i in others]
         odd = [(line, cell) for line, cell in cells if cell.lower() not in _TICKS]
-        advice = ""
+        advice = f" Or name it after the path: {path.name}/{{{header[others[0]]}}}." if header else ""
         if odd and len(odd) < len(cells) / 2:
             advice = " If each is a class, they may hold only 0 and 1, but line {} has {!r}.".format(*odd[0])
         raise FieldmarksError(
@@ -139,7 +162,7 @@ def _root(path: Path, files: list[str]) -> Path:
     """The folder that the paths start from: the table's own, else one beside it."""
     sample = files[:: len(files) // 50 + 1]
     for root in _roots(path):
-        if any(os.path.isfile(root / file) for file in sample):  # noqa: PTH113 (never raises)
+        if any(os.path.isfile(on_disk(root / file)) for file in sample):  # noqa: PTH113 (never raises)
             return root
     raise FieldmarksError(
         f"The images in {path} were not found, such as {path.parent / files[0]}. "

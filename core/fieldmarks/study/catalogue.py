@@ -8,6 +8,7 @@ from pathlib import Path
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.images import Collection, Photo, open_collection
 from fieldmarks.images.collection import SPLITS
+from fieldmarks.images.sources import split_rule
 from fieldmarks.sharing import require_in_bounds
 from fieldmarks.storage.files import digest
 
@@ -24,9 +25,9 @@ class Catalogue:
     @classmethod
     def open(cls, source: Path) -> "Catalogue":
         require_in_bounds(source)
-        if not source.exists():
+        if not (place := split_rule(source)[0]).exists():
             raise MissingImagesError(
-                f"There is nothing at {source}. Check the path, or whether the photos have moved."
+                f"There is nothing at {place}. Check the path, or whether the photos have moved."
             )
         return cls(open_collection(source))
 
