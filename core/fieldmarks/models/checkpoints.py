@@ -1,123 +1,81 @@
 """Reading a checkpoint's tensors and plain values, without running any of its code."""
 
-import pickle
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import torch
 from safetensors import safe_open
 from torch import Tensor
 
 from fieldmarks.errors import FieldmarksError
+from fieldmarks.models.containers import container_of, conversion, loading
+from fieldmarks.models.unpickling import Attributes, StandIn, SystemCallError, read_pickled
 
 StateDict = dict[str, Tensor]
 
 _USUAL_NAMES = ("state_dict", "model_state_dict", "model", "model_state", "net", "module", "weights")
-_CONVERT = (
-    "If you trust the file, convert it where its classes can be imported:\n"
-    "    model = torch.load({name!r}, weights_only=False)\n"
-    "    torch.save(model{inner}.state_dict(), 'weights.pt')"
-)
-
-
-class _Inert:
-    """Stands in for each class or function that a checkpoint names, so that none of them runs."""
-
-    state: Any = None
-
-    def __init__(self, *_: Any) -> None:
-        pass
-
-    def __setstate__(self, state: Any) -> None:
-        self.state = state
-
-
-def _content(path: Path) -> Any:
-    if path.suffix.lower() == ".onnx":
-        raise FieldmarksError(
-            f"{path.name} is an ONNX file, which has no gradients to explain. Give the PyTorch "
-            "checkpoint that "
-            "it was exported from."
-        )
-    with path.open("rb") as file:
-        is_safetensors = file.read(9)[8:] == b"{"
-    try:
-        if not is_safetensors:
-            return _load_tensors_only(path)
-        with safe_open(path, "pt") as opened:
-            tensors = {key: opened.get_tensor(key) for key in opened.keys()}  # noqa: SIM118 (no dict)
-            return {**(opened.metadata() or {}), "state_dict": tensors}
-    except pickle.UnpicklingError as error:
-        raise FieldmarksError(
-            f"{path.name} is not a checkpoint, or holds Python objects, which Fieldmarks never unpickles. "
-            + _CONVERT.format(name=path.name, inner="")
-        ) from error
-    except FieldmarksError:
-        raise
-    except Exception as error:  # a damaged file fails in many ways
-        raise FieldmarksError(
-            f"{path.name} is damaged, or is not a safetensors or PyTorch checkpoint."
-        ) from error
+_DEEPEST = 4
 
 
 def read_checkpoint(path: Path) -> tuple[StateDict, dict[str, Any]]:
     """The state dict in a safetensors or PyTorch file, however it is nested, and what is saved beside it."""
     content = _content(path)
-    found = dict(_state_dicts(content, ""))
-    if found:
+    parts = dict(_parts(content, "", _DEEPEST))
+    if found := {where: state for where, part in parts.items() if (state := _state_dict(part))}:
         largest = max(len(state) for state in found.values())
         full = [where for where, state in found.items() if len(state) >= 0.9 * largest]
-        # The plain weights go before an averaged copy, and the usual names before others.
-        best = min(full, key=lambda where: ("ema" in where.lower(), not where.endswith(_USUAL_NAMES)))
-        return found[best], _plain(content, depth=4)
-    inner = {
-        "": content,
-        **({f"[{key!r}]": value for key, value in content.items()} if isinstance(content, dict) else {}),
-    }
-    for where, value in inner.items():
-        if isinstance(value, _Inert) and isinstance(value.state, dict) and "_modules" in value.state:
-            raise FieldmarksError(
-                f"{path.name} holds a whole pickled model, and loading that could run any code. "
-                + _CONVERT.format(name=path.name, inner=where)
-            )
+        return found[min(full, key=_preference)], content
+    modules = {where: part for where, part in parts.items() if isinstance(part, StandIn)}
+    if any(module.name.startswith(("ultralytics.", "models.yolo.")) for module in modules.values()):
+        raise FieldmarksError(
+            f"{path.name} is an Ultralytics model, which only that library can build. If it is a classifier, "
+            f"open it as module:factory with a function that returns YOLO({path.name!r}).model, and give "
+            "mean 0,0,0, std 1,1,1 and crop fraction 1. Detectors are not supported."
+        )
+    if modules:
+        advice = conversion(loading(path), f"model{min(modules, key=_preference)}.state_dict()")
+        raise FieldmarksError(
+            f"{path.name} holds a whole pickled model, and loading that could run any code. {advice}"
+        )
     raise FieldmarksError(
         f"{path.name} holds no weights. Save them with torch.save(model.state_dict(), ...)."
     )
 
 
-def _plain(value: Any, depth: int) -> Any:
-    """With each object, such as a script's arguments, as the dictionary of its attributes."""
-    value = value.state if isinstance(value, _Inert) else value
-    if not isinstance(value, dict) or not depth:
-        return value
-    return {key: _plain(inner, depth - 1) for key, inner in value.items()}
+def _content(path: Path) -> Any:
+    try:
+        if container_of(path) == "torch":
+            with path.open("rb") as file:
+                return read_pickled(file)
+        with safe_open(path, "pt") as opened:
+            tensors = {key: opened.get_tensor(key) for key in opened.keys()}  # noqa: SIM118 (no dict)
+            return {**(opened.metadata() or {}), "state_dict": tensors}
+    except SystemCallError as error:
+        raise FieldmarksError(
+            f"{path.name} would call {error} when loaded. Fieldmarks never unpickles code, and no "
+            "checkpoint needs this. Don't load the file elsewhere unless you know why it does."
+        ) from error
+    except (FieldmarksError, MemoryError, PermissionError):
+        raise
+    except Exception as error:  # a damaged file fails in many ways
+        raise FieldmarksError(f"{path.name} is damaged or cut short. Copy or save it again.") from error
 
 
-def _load_tensors_only(path: Path) -> Any:
-    named: list[str] = []
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            if any(name.endswith("/constants.pkl") for name in archive.namelist()):
-                raise FieldmarksError(
-                    f"{path.name} is a TorchScript program. Save its weights alone:\n"
-                    f"    model = torch.jit.load({path.name!r})\n    "
-                    "torch.save(model.state_dict(), 'weights.pt')"
-                )
-        named = torch.serialization.get_unsafe_globals_in_checkpoint(path)
-    # Training scripts save their arguments and NumPy scores beside the weights.
-    with torch.serialization.safe_globals([(type("Inert", (_Inert,), {}), name) for name in named]):
-        return torch.load(path, map_location="cpu", weights_only=True)
+def _preference(where: str) -> tuple[bool, bool]:
+    """The plain weights go before an averaged copy, and the usual names before others."""
+    return "ema" in where.lower(), not where.rstrip("']").endswith(_USUAL_NAMES)
 
 
-def _state_dicts(content: Any, where: str) -> Iterator[tuple[str, StateDict]]:
-    if not isinstance(content, dict) or where.count("/") > 4:
-        return
-    tensors = {
-        key: value for key, value in content.items() if isinstance(key, str) and isinstance(value, Tensor)
-    }
-    if any(key.endswith("weight") for key in tensors):
-        yield where, tensors
-    for key, value in content.items():
-        yield from _state_dicts(value, f"{where}/{key}")
+def _parts(content: Any, where: str, depth: int) -> Iterator[tuple[str, Any]]:
+    """Everything that is nested in it, with the Python expression that leads there."""
+    yield where, content
+    if isinstance(content, dict) and depth:
+        for key, value in content.items():
+            step = f".{key}" if isinstance(content, Attributes) else f"[{key!r}]"
+            yield from _parts(value, where + step, depth - 1)
+
+
+def _state_dict(part: Any) -> StateDict:
+    entries = part.items() if isinstance(part, dict) else ()
+    tensors = {key: value for key, value in entries if isinstance(key, str) and isinstance(value, Tensor)}
+    return tensors if any(key.endswith("weight") for key in tensors) else {}

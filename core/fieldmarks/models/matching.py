@@ -1,6 +1,7 @@
 """Fitting a checkpoint's keys to a module's."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from torch import nn
@@ -10,6 +11,9 @@ from fieldmarks.models.checkpoints import StateDict
 
 _WRAPPERS = {"module", "model", "_orig_mod"}
 _OF_A_LOSS = re.compile(r"(^|\.)(criterion|loss|loss_fn|loss_func)\.(pos_)?weight$")
+_OLD_DENSENET = re.compile(r"(denselayer\d+\.(?:norm|relu|conv))\.([12]\.)")  # norm.1 is now norm1
+_NUMBERED = re.compile(r"((?:[^\d.][^.]*\.)*)(\d+)(\..+)")
+_AUXILIARY = re.compile(r"(^|\.)(AuxLogits|aux[12])\.")  # heads that only training uses
 
 
 def load_weights(module: nn.Module, state: StateDict, *, architecture: str) -> None:
@@ -46,9 +50,9 @@ def module_keys(module: nn.Module, state: StateDict) -> dict[str, str]:
 
 def _match(module: nn.Module, state: StateDict) -> tuple[dict[str, str], list[str], list[str], list[str]]:
     """`module_keys`, then the unused, the missing and the misshapen keys."""
-    own = {key: value for key, value in module.state_dict().items() if _counts(key)}
-    given = [key for key in state if _counts(key)]
-    names = max(_renamings(given, list(own)), key=len)
+    own = {key: value for key, value in module.state_dict().items() if _counts(key, module)}
+    given = [key for key in state if _counts(key, module)]
+    names = max([*_renamings(given, list(own)), *_by_position(given, module)], key=len)
     layers = [name for name, part in module.named_modules() if isinstance(part, nn.Conv2d | nn.Linear)]
     first, head = (layers[0], layers[-1]) if layers else ("", "")
 
@@ -78,9 +82,13 @@ def _match(module: nn.Module, state: StateDict) -> tuple[dict[str, str], list[st
     return names, unused, missing, misshapen
 
 
-def _counts(key: str) -> bool:
-    """Step counters, a loss's weights and Inception's auxiliary head play no part in a prediction."""
-    return not (key.endswith("num_batches_tracked") or "AuxLogits." in key or _OF_A_LOSS.search(key))
+def _counts(key: str, module: nn.Module) -> bool:
+    """Step counters, a loss's weights and Inception's auxiliary heads play no part in a prediction."""
+    if auxiliary := _AUXILIARY.search(key):  # in a class of the user's own, aux1 may be anything
+        return auxiliary[2] != "AuxLogits" and not any(
+            hasattr(part, "inception3a") for part in module.modules()
+        )
+    return not (key.endswith("num_batches_tracked") or _OF_A_LOSS.search(key))
 
 
 def _renamings(given: list[str], own: list[str]) -> Iterator[dict[str, str]]:
@@ -98,5 +106,21 @@ def _renamings(given: list[str], own: list[str]) -> Iterator[dict[str, str]]:
         yield {key: name for name, key in taken.items()}
 
 
+def _by_position(given: list[str], module: nn.Module) -> Iterator[dict[str, str]]:
+    """The same for a backbone that was kept as `Sequential(*model.children())`, which numbers its parts."""
+    names = [name for name, _ in module.named_children()]
+    # Without pooling among them, as in DenseNet, the forward pass has steps that such a backbone lacks.
+    if not {"avgpool", "global_pool"} & set(names) or hasattr(module, "transform_input"):
+        return
+    known = set(module.state_dict())
+    by_prefix: dict[str, dict[str, str]] = defaultdict(dict)
+    for key in given:
+        if (match := _NUMBERED.fullmatch(key)) and int(match[2]) < len(names):
+            by_prefix[match[1]][key] = names[int(match[2])] + match[3]
+    for renamed in by_prefix.values():
+        yield {key: name for key, name in renamed.items() if name in known and _counts(name, module)}
+
+
 def _unwrapped(key: str) -> str:
+    key = _OLD_DENSENET.sub(r"\1\2", key)
     return ".".join(part for part in key.split(".") if part not in _WRAPPERS)
