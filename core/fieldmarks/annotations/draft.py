@@ -9,6 +9,7 @@ from fieldmarks.annotations.shapes import Shape
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.tables import tidy_name
 
+OBJECT = "object"  # as a feature's name or category, it marks the whole object
 _RESERVED = ("__ignore__", "_background_")  # LabelMe's, which its converters pass on
 
 
@@ -40,6 +41,14 @@ class Draft:
 
     def skip(self, what: str, where: str) -> None:
         self._skipped[what].append(where)
+
+    def mark_objects(self, *, all_features: bool) -> None:
+        """A feature called “object” is that too; or, if the user says so, each feature is."""
+        names = {name for name in self.categories if all_features or name.lower() == OBJECT}
+        twins = [image.upright for image in self.images if image.upright]
+        for image in self.images + twins if names else ():
+            image.objects.extend(shape for name, shape in image.regions if name in names)
+            image.objects.extend(one.region(names) for one in image.label_maps)
 
     def finish(self, path: Path, format: str) -> Annotations:
         skipped = [

@@ -43,28 +43,42 @@ def pixel_grid(size: Size) -> Grid:
     return Grid(np.arange(size[0]) + 0.5, np.arange(size[1]) + 0.5)
 
 
-def view_grid(size: Size | None, photo_path: Path, view: View, shape: tuple[int, int]) -> Grid:
-    """The centres of `shape` (h, w) cells over a view of the upright photo, annotated at `size`."""
+def view_grid(
+    size: Size | None, photo_path: Path, view: View, shape: tuple[int, int], *, stretch: bool = False
+) -> Grid:
+    """The centres of `shape` (h, w) cells over a view of the upright photo, annotated at `size`.
+
+    With `stretch`, that size stands for the whole upright photo, whatever its proportions.
+    """
     width, height = upright_size(photo_path)
     x0, y0, x1, y1 = view
     xs = x0 + (np.arange(shape[1]) + 0.5) / shape[1] * (x1 - x0)
     ys = y0 + (np.arange(shape[0]) + 0.5) / shape[0] * (y1 - y0)
     if size is None:
         return Grid(xs, ys)
-    orientation = 1
-    if _distortion(size, (height, width)) < _distortion(size, (width, height)):
+    if not stretch and is_unturned(size, photo_path):
         orientation = exif_orientation(photo_path)
-    if orientation in _DIRECTIONS and same_proportions(size, (height, width)):
         down, right = _DIRECTIONS[orientation]
         stored_xs = ys if down > 0 else height - ys[::-1]
         stored_ys = xs if right > 0 else width - xs[::-1]
         return Grid(stored_xs * (size[0] / height), stored_ys * (size[1] / width), orientation)
-    if not same_proportions(size, (width, height)):
+    if not (stretch or same_proportions(size, (width, height))):
         raise FieldmarksError(
             f"{photo_path.name} is {width}×{height} pixels, but was annotated at {size[0]}×{size[1]}, which "
             "has other proportions. Use the photo that was annotated, or a scaled copy of it."
         )
     return Grid(xs * (size[0] / width), ys * (size[1] / height))
+
+
+def is_unturned(size: Size, photo_path: Path) -> bool:
+    """Whether it is the size of the photo's stored pixels, which an EXIF tag turns by a quarter."""
+    upright = upright_size(photo_path)
+    stored = upright[::-1]
+    return (
+        _distortion(size, stored) < _distortion(size, upright)
+        and same_proportions(size, stored)
+        and exif_orientation(photo_path) in _DIRECTIONS
+    )
 
 
 def same_proportions(a: Size, b: Size) -> bool:

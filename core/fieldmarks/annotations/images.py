@@ -2,16 +2,16 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fieldmarks.annotations.grid import Grid, Size, pixel_grid, view_grid
+from fieldmarks.annotations.grid import Grid, Size, is_unturned, pixel_grid, view_grid
 from fieldmarks.annotations.shapes import Bitmap, Shape
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.images import View, upright_size
@@ -48,6 +48,10 @@ class LabelMap:
         values = np.unique(self.bitmap.decode()).tolist() if self.values is None else self.values
         return [self.names[value] for value in values if value in self.names]
 
+    def region(self, features: Container[str]) -> Bitmap:
+        values = [value for value, name in self.names.items() if name in features]
+        return Bitmap(lambda: np.isin(self.bitmap.decode(), values), self.bitmap.bounds)
+
 
 @dataclass(frozen=True, eq=False)
 class AnnotatedImage:
@@ -58,6 +62,9 @@ class AnnotatedImage:
     regions: list[tuple[str, Shape]] = field(default_factory=list, repr=False)
     label_maps: list[LabelMap] = field(default_factory=list, repr=False)
     objects: list[Shape] = field(default_factory=list, repr=False)
+    is_relative: bool = False  # its size is nominal, and stands for the whole photo
+    # In its place if the size proves to be the unturned photo's, for a tool that showed the upright one.
+    upright: "AnnotatedImage | None" = field(default=None, repr=False)
 
     @property
     def size(self) -> Size | None:
@@ -73,18 +80,34 @@ class AnnotatedImage:
 
     def masks(self, photo_path: Path, view: View, shape: tuple[int, int]) -> dict[str, np.ndarray]:
         """Bool masks of `shape` (h, w) over a view of the upright photo, for the features that show there."""
-        return self.masks_on(view_grid(self.size, photo_path, view, shape))
+        image, grid = self._placed(photo_path, view, shape)
+        return image.masks_on(grid)
 
     def object_mask(self, photo_path: Path, view: View, shape: tuple[int, int]) -> np.ndarray | None:
         """Where the whole object is, like one of `masks`. None if the annotations do not say."""
         if not self.objects:
             return None
-        grid = view_grid(self.size, photo_path, view, shape)
+        image, grid = self._placed(photo_path, view, shape)
         mask = grid.blank()
         with faults_in(f"The annotation of {self.name}"):
-            for window, covered in map(grid.sample, self.objects):
+            for window, covered in map(grid.sample, image.objects):
                 mask[window] |= covered
         return grid.upright(mask)
+
+    def joined(self, other: "AnnotatedImage") -> "AnnotatedImage":
+        """With another annotation of the same photo, at the same size."""
+        return replace(
+            self,
+            regions=self.regions + other.regions,
+            label_maps=self.label_maps + other.label_maps,
+            objects=self.objects + other.objects,
+            upright=self.upright and other.upright and self.upright.joined(other.upright),
+        )
+
+    def _placed(self, photo_path: Path, view: View, shape: tuple[int, int]) -> tuple["AnnotatedImage", Grid]:
+        size = self.size
+        image = self.upright if self.upright and size and is_unturned(size, photo_path) else self
+        return image, view_grid(image.size, photo_path, view, shape, stretch=image.is_relative)
 
     def masks_on(self, grid: Grid) -> dict[str, np.ndarray]:
         masks: dict[str, np.ndarray] = defaultdict(grid.blank)

@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -15,6 +16,7 @@ Folders = tuple[str, ...]  # innermost first
 
 _MAX_FOLDERS = 8  # compared, from the innermost
 _UPLOAD_PREFIX = re.compile(r"[0-9a-f]{8}-(?:(?:[0-9a-f]{4}-){3}[0-9a-f]{12}-)?(.+)")  # Label Studio's
+_ANNOTATOR = re.compile(r"(annotator|rater|reader|labell?er|expert)[ _-]?\w{1,2}")  # a folder's name
 _EXPORT_SUFFIX = re.compile(r"(.+)_(jpe?g|png|webp|tiff?|bmp)\.rf\.\w+\.\w+", re.IGNORECASE)  # Roboflow's
 
 
@@ -51,11 +53,20 @@ def match_images(annotations: Annotations, files: Sequence[str]) -> Matching:
         best = max(closeness for closeness, _ in rivals)
         closest = [image for closeness, image in rivals if closeness == best]
         missing += [image.name for closeness, image in rivals if closeness != best]
-        if len(closest) == 1:
-            matched[file] = closest[0]
+        if len(closest) == 1 or _are_by_several_annotators(closest):
+            matched[file] = reduce(AnnotatedImage.joined, closest)
         else:
             ambiguous.update({image.name: [file] for image in closest})
     return Matching(matched, ambiguous, missing)
+
+
+def _are_by_several_annotators(images: list[AnnotatedImage]) -> bool:
+    """As `annotator1/a.jpg` and `annotator2/a.jpg` are. `cats/a.jpg` and `dogs/a.jpg` are two photos."""
+    folders = [_split(image.name)[0] for image in images]
+    people = {next(filter(_ANNOTATOR.fullmatch, own), None) for own in folders}
+    rest = {tuple(folder for folder in own if folder not in people) for own in folders}
+    frames = {(image.size, image.is_relative) for image in images}
+    return len(people - {None}) == len(images) and len(rest) == len(frames) == 1
 
 
 class _Photos:

@@ -3,14 +3,17 @@
 import os
 from pathlib import Path, PurePosixPath
 
-from fieldmarks.annotations.draft import Draft
+from fieldmarks.annotations.draft import OBJECT, Draft
 from fieldmarks.annotations.formats import broden, coco, cub, cvat, label_studio, labelme, png_masks
 from fieldmarks.annotations.images import Annotations, faults_in
 from fieldmarks.errors import FieldmarksError
+from fieldmarks.file_names import on_disk
 from fieldmarks.images.files import list_files
+from fieldmarks.images.sources import split_rule
 from fieldmarks.sharing import require_in_bounds
 from fieldmarks.tables import read_json
 
+AS_OBJECT = f"{{{OBJECT}}}"
 _DOCUMENTS = (".json", ".xml")
 _KNOWN = (
     "Give a Label Studio, COCO or LabelMe JSON file, a CVAT XML file, a folder of such files or of PNG "
@@ -19,8 +22,14 @@ _KNOWN = (
 
 
 def read_annotations(path: Path) -> Annotations:
-    """Read an export in any known format. Masks are not drawn until they are asked for."""
+    """Read an export in any known format. Masks are not drawn until they are asked for.
+
+    A path that ends in `/{object}` says that what is marked is the whole object.
+    """
     require_in_bounds(path)
+    path, rule = split_rule(path)
+    if rule not in ("", AS_OBJECT):
+        raise FieldmarksError(f"The path of annotations may end in {AS_OBJECT}, but not in {rule}.")
     if not os.path.exists(path):  # noqa: PTH110 (false for any path that cannot be looked up)
         raise FieldmarksError(f"There is no file or folder {path}. Check the path.")
     path = path.resolve()
@@ -35,6 +44,7 @@ def read_annotations(path: Path) -> Annotations:
         format = None
     if format is None:
         raise FieldmarksError(f"{path} holds no annotations in a known format. {_KNOWN}")
+    draft.mark_objects(all_features=bool(rule))
     return draft.finish(path, format)
 
 
@@ -85,7 +95,7 @@ def _read_documents(folder: Path, files: list[str], draft: Draft) -> str | None:
 
 
 def _read_document(folder: Path, file: str, draft: Draft) -> str | None:
-    path = folder / file
+    path = on_disk(folder / file)
     data = cvat.parse(path) if path.suffix.lower() == ".xml" else read_json(path, object_hook=coco.compact)
     with faults_in(path):
         for reader in (cvat, coco, labelme, label_studio):

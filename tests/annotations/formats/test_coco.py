@@ -2,10 +2,12 @@ import json
 
 import numpy as np
 import pytest
+from PIL import Image
 from pycocotools import mask as reference
 
 from fieldmarks.annotations import read_annotations, summarise
 from fieldmarks.errors import FieldmarksError
+from fieldmarks.images import upright_size
 
 pytestmark = pytest.mark.filterwarnings("ignore:__array__:DeprecationWarning")  # inside pycocotools
 
@@ -97,3 +99,32 @@ def test_real_panoptic_and_compressed_exports_agree(real_data):
     files = "panoptic_examples.json", "panoptic_coco_detection_format.json"
     first, second = (summarise(read_annotations(real_data / "exports/coco_rle" / file)) for file in files)
     assert first["features"] == second["features"]
+
+
+def test_a_file_that_marks_only_objects_gives_them(write):
+    path = write("a.json", document({"bbox": [0, 0, 30, 40]}, groups=("object", "part")))
+    photo = write("a.png", np.zeros((40, 60), bool))
+    assert read_annotations(path).images[0].object_mask(photo, (0, 0, 60, 40), (1, 2)).tolist() == [[1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("entry", "contributor", "orientation", "box"),
+    [
+        ({"bbox": [4, 6, 16, 24]}, "Label Studio", 6, (4, 6, 20, 30)),
+        ({"segmentation": [[6, 4, 30, 4, 30, 20, 6, 20]]}, "Label Studio", 8, (4, 6, 20, 30)),
+        ({"segmentation": [[6, 4, 30, 4, 30, 20, 6, 20]]}, "Label Studio", 1, (6, 4, 30, 20)),
+        ({"bbox": [4, 30, 16, 24]}, "", 6, (4, 30, 20, 54)),
+        ({"bbox": [4, 6, 16, 24]}, "", 6, (10, 4, 34, 20)),
+    ],
+)
+def test_a_turned_photo_that_is_listed_with_its_stored_size(
+    write, tmp_path, entry, contributor, orientation, box
+):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    Image.new("L", (60, 40)).save(photo := tmp_path / "a.jpg", exif=exif)
+    size = upright_size(photo)
+    (image,) = read_annotations(
+        write("a.json", document(entry) | {"info": {"contributor": contributor}})
+    ).images
+    assert Image.fromarray(image.masks(photo, (0, 0, *size), size[::-1])["c0"]).getbbox() == box

@@ -3,7 +3,7 @@ from itertools import groupby
 import numpy as np
 import pytest
 
-from fieldmarks.annotations import read_annotations, summarise
+from fieldmarks.annotations import match_images, read_annotations, summarise
 from fieldmarks.errors import FieldmarksError
 
 SIZE = {"original_width": 200, "original_height": 100}
@@ -77,3 +77,20 @@ def test_cancelled_work_and_keypoints_are_left_out(write):
     point = {"x": 1, "y": 1, "width": 1, "keypointlabels": ["z"]}
     annotations = read_annotations(write("a.json", [task(BOX | {"labels": ["x"]}, point), cancelled]))
     assert (annotations.features, len(annotations.images), len(annotations.skipped)) == (["x"], 1, 2)
+
+
+def test_a_region_needs_no_size_of_its_own(write):
+    box, stroke = BOX | {"labels": ["x"]}, {"rle": brush(np.full((100, 200, 4), 255)), "labels": ["y"]}
+    tasks = [{"image": "a.jpg", "tag": [box, stroke]}, {"image": "b.jpg", "tag": [stroke, box | SIZE]}]
+    annotations, photo = read_annotations(write("a.json", tasks)), write("a.png", np.zeros((100, 200), bool))
+    sizeless, sized = (image.masks(photo, (0, 0, 200, 100), (100, 200)) for image in annotations.images)
+    assert np.array_equal(sizeless["x"], sized["x"]) and sized["x"].sum() == 400 and sized["y"].all()
+    assert "no stated size: 1" in annotations.skipped[0]
+
+
+def test_the_work_of_two_annotators_is_joined(write, tmp_path, boxes):
+    for number, x in ((1, 10), (2, 50)):
+        work = task(BOX | {"x": x, "labels": ["x"]}, image=f"/data/upload/3/b5f5ca9{number}-a.jpg")
+        write(f"annotator{number}/001.Jay/export.json", [work])
+    matching = match_images(read_annotations(tmp_path), ["001.Jay/a.jpg"])
+    assert (boxes(matching.matched["001.Jay/a.jpg"]), matching.ambiguous) == ({"x": (20, 10, 140, 20)}, {})

@@ -84,3 +84,39 @@ def test_unclear_masks_are_refused(tmp_path, write, files, message):
         write(name, content)
     with pytest.raises(FieldmarksError, match=message):
         read_annotations(tmp_path)
+
+
+def blurred(radius, top=255):
+    return np.asarray(
+        Image.fromarray(ON * top).resize((480, 320), 0).filter(ImageFilter.GaussianBlur(radius))
+    )
+
+
+@pytest.mark.parametrize(
+    "mask",
+    [
+        blurred(22),
+        blurred(3, top=200),
+        blurred(3).astype(np.uint16) * 257,
+        np.dstack([blurred(3), blurred(3) // 2, blurred(3) * 0]),
+        np.dstack([np.random.default_rng(0).integers(0, 256, (320, 480, 3), np.uint8), blurred(3)]),
+    ],
+    ids=["wide", "dim", "16-bit", "orange", "cut-out"],
+)
+def test_soft_edges_are_cut_at_half(write, boxes, mask):
+    found = boxes(read_annotations(write("wing/a.png", mask).parent).images[0])
+    assert list(found) == ["wing"] and np.allclose(found["wing"], 4 * np.array(WING), atol=3)
+
+
+def test_many_classes_are_no_soft_edge(write):
+    classes = np.zeros((90, 200), np.uint8)
+    classes[:20] = np.arange(200) // 4 * 5
+    assert len(read_annotations(write("a.png", classes).parent).features) == 49
+
+
+@pytest.mark.parametrize(("folder", "ending", "mask"), [("object", "", ON), ("seg", "{object}", INDEXED)])
+def test_masks_can_be_declared_to_be_the_object(write, folder, ending, mask):
+    path = write(f"{folder}/a_seg0.png", mask)
+    (image,) = read_annotations(path.parent / ending).images
+    assert image.name == "a"
+    assert np.array_equal(image.object_mask(path, (0, 0, 120, 80), (80, 120)), np.isin(mask, (1, 2)))

@@ -2,20 +2,21 @@
 
 import contextlib
 from array import array
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fieldmarks.annotations.draft import Draft, inner_path
+from fieldmarks.annotations.draft import OBJECT, Draft, inner_path
 from fieldmarks.annotations.grid import Size, same_proportions
 from fieldmarks.annotations.images import AnnotatedImage, LabelMap, checked_size, faults_in
-from fieldmarks.annotations.shapes import Bitmap, Polygon, Shape, expand_runs, rectangle
+from fieldmarks.annotations.shapes import Bitmap, Polygon, Shape, expand_runs, polygon, rectangle
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.images.decoding import open_image
 
-_OBJECT = "object"  # the supercategory that marks a whole object and not a feature
+_SLACK = 2  # pixels by which a shape may pass the photo's edge
 
 
 def compact(entry: dict) -> dict:
@@ -37,9 +38,10 @@ def read(data: dict, path: Path, prefix: str, draft: Draft) -> None:
         str(entry["id"]): (entry["name"], str(entry.get("supercategory") or "").strip())
         for entry in data["categories"]
     }
-    has_objects = any(category != _OBJECT for _, category in categories.values())
-    images = _images(data, prefix)
-    draft.images += images.values()
+    has_objects = any(category != OBJECT for _, category in categories.values())
+    marked = {categories.get(str(entry.get("category_id")), ("", ""))[1] for entry in data["annotations"]}
+    images, polygons = _images(data, prefix), set[int]()
+    is_label_studios = "Label Studio" in str(data.get("info"))
     panoptic = _panoptic_folder(data, path, draft) if recognise(data) == "COCO panoptic" else None
     for number, entry in enumerate(data["annotations"], 1):
         with faults_in(f"{path}, annotation {number}"):
@@ -54,10 +56,43 @@ def read(data: dict, path: Path, prefix: str, draft: Draft) -> None:
                 continue
             name, category = _look_up(categories, entry, "category_id")
             for shape in _shapes(entry, image):
-                if has_objects and category == _OBJECT:
+                if is_object := has_objects and category == OBJECT:
                     image.objects.append(shape)
-                else:
+                if not is_object or marked == {OBJECT}:  # with nothing else marked, objects are features too
                     draft.add(image, name, shape, category)
+                if is_label_studios and entry.get("segmentation") and isinstance(shape, Polygon):
+                    polygons.add(id(shape))
+    draft.images += (_with_upright(image, is_label_studios, polygons) for image in images.values())
+
+
+def _with_upright(image: AnnotatedImage, is_label_studios: bool, polygons: set[int]) -> AnnotatedImage:
+    """Label Studio shows a photo upright, but exports the size of its stored pixels.
+
+    Its boxes are then in the upright photo's pixels, while its `polygons` are stretched to the stated size.
+    In any other file, shapes show that they are upright by lying outside that size.
+    """
+    shapes = [*(shape for _, shape in image.regions), *image.objects]
+    if image.size is None or not shapes or not all(isinstance(shape, Polygon) for shape in shapes):
+        return image
+    width, height = image.size
+    right, bottom = (max(shape.bounds[side] for shape in shapes) - _SLACK for side in (2, 3))
+    if not is_label_studios and not (
+        (right > width or bottom > height) and right <= height and bottom <= width
+    ):
+        return image
+
+    def upright(shape: Any) -> Shape:
+        if id(shape) not in polygons or shape.bounds[2] > width + _SLACK or shape.bounds[3] > height + _SLACK:
+            return shape
+        return polygon(np.reshape(shape.coordinates, (-1, 2)) * (height / width, width / height))
+
+    regions, objects = (
+        [(name, upright(shape)) for name, shape in image.regions],
+        [*map(upright, image.objects)],
+    )
+    return replace(
+        image, upright=AnnotatedImage(image.name, (height, width), regions=regions, objects=objects)
+    )
 
 
 def _images(data: dict, prefix: str) -> dict[str, AnnotatedImage]:

@@ -15,6 +15,8 @@ from fieldmarks.annotations.images import AnnotatedImage, checked_size, faults_i
 from fieldmarks.annotations.shapes import Bitmap, Ellipse, Shape, expand_runs, polygon, rectangle
 from fieldmarks.images.files import is_image
 
+_NOMINAL_SIZE = (1000, 1000)
+
 
 def recognise(data: Any) -> str | None:
     tasks = [task for task in _tasks(data) if isinstance(task, dict)]
@@ -40,11 +42,14 @@ def read(data: Any, path: Path, prefix: str, draft: Draft) -> None:
                 regions[name] += annotation
     for name, found in regions.items():
         with faults_in(f"{path}, image {name}"):
-            size = _size(found[0]) if found else None
-            image = AnnotatedImage(prefix + name, size)
+            size = next(filter(None, map(_size, found)), None)
+            image = AnnotatedImage(prefix + name, size or _NOMINAL_SIZE, is_relative=size is None)
             draft.images.append(image)
             for region in found:
-                _add(draft, image, region, _size(found[0]))
+                if size is None and ("rle" in region or region.get("rotation")):
+                    draft.skip("brushes and turned shapes on images of no stated size", image.name)
+                else:
+                    _add(draft, image, region, size or _NOMINAL_SIZE)
 
 
 def _tasks(data: Any) -> list:
@@ -103,7 +108,10 @@ def _labels(region: dict) -> list:
     return [label for value in values for label in (value if isinstance(value, list) else [value])]
 
 
-def _size(region: dict) -> Size:
+def _size(region: dict) -> Size | None:
+    """Regions that came in through the API or from a model may lack it."""
+    if not (region.get("original_width") and region.get("original_height")):
+        return None
     return checked_size(region["original_width"], region["original_height"])
 
 
@@ -119,7 +127,7 @@ def _add(draft: Draft, image: AnnotatedImage, region: dict, size: Size) -> None:
 def _shape(region: dict, size: Size) -> Shape | None:
     across, down = size[0] / 100, size[1] / 100  # positions are percentages
     if "rle" in region:
-        return Bitmap(partial(decode_brush, bytes(list(region["rle"])), _size(region)), (0, 0, *size))
+        return Bitmap(partial(decode_brush, bytes(list(region["rle"])), _size(region) or size), (0, 0, *size))
     if "points" in region:
         return polygon((float(x) * across, float(y) * down) for x, y in region["points"])
     if "radiusX" not in region and "height" not in region:

@@ -6,29 +6,32 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 import numpy as np
-from PIL import Image
 
 from fieldmarks.annotations.draft import Draft
 from fieldmarks.annotations.grid import Size, same_proportions
 from fieldmarks.annotations.images import AnnotatedImage, LabelMap
+from fieldmarks.annotations.mask_pixels import COLOUR, binary, distinct_values, mask_values, packed
 from fieldmarks.annotations.shapes import Bitmap
 from fieldmarks.class_names import read_names
 from fieldmarks.errors import FieldmarksError
+from fieldmarks.file_names import on_disk
 from fieldmarks.images.decoding import open_image
 from fieldmarks.images.files import is_image
+from fieldmarks.images.sifting import MASK_ENDING
 from fieldmarks.tables import read_text
 
 NAMES_FILE = re.compile(r"(classes|class_?names|labels|labelmap|features)\.(txt|csv|json)", re.IGNORECASE)
 _MASK_FOLDERS = ("segmentationclasspng", "segmentationclass", "masks")
 _BACKGROUND = ("background", "bg", "none", "void", "unlabeled", "unlabelled", "ignore")
 _VOID = 255  # in an indexed mask, by Pascal VOC's convention
-_COLOUR = 1 << 24  # set on a packed colour, to tell it from an index
 
 
 def read(folder: Path, files: list[str], draft: Draft) -> str:
     """Read the masks among `files` (relative to `folder`), and return the name of their format."""
     draft.sources.append(folder)
-    names_file = next((folder / f for f in files if NAMES_FILE.fullmatch(PurePosixPath(f).name)), None)
+    names_file = next(
+        (on_disk(folder / f) for f in files if NAMES_FILE.fullmatch(PurePosixPath(f).name)), None
+    )
     masks = [PurePosixPath(file) for file in files if file.lower().endswith(".png")]
     tops = {mask.parts[0].lower(): mask.parts[0] for mask in masks}
     if inner := next((tops[name] for name in _MASK_FOLDERS if name in tops), None):
@@ -44,7 +47,7 @@ def read(folder: Path, files: list[str], draft: Draft) -> str:
         frame = image.size or size
         if not same_proportions(size, frame):
             raise FieldmarksError(f"{folder / mask} has other proportions than the other masks of {name}.")
-        draft.add(image, feature, Bitmap(partial(_binary, folder / mask), (0, 0, *frame)))
+        draft.add(image, feature, Bitmap(partial(binary, folder / mask), (0, 0, *frame)))
     draft.images += images.values()
     return "PNG masks"
 
@@ -72,7 +75,7 @@ def _images_and_features(folder: Path, masks: list[PurePosixPath]) -> list[tuple
 
 
 def _image_name(mask: PurePosixPath) -> str:
-    return re.sub(r"(?i)[-_.]mask$", "", str(mask.with_suffix("")))
+    return MASK_ENDING.sub("", str(mask.with_suffix("")))
 
 
 def _are_indexed(folder: Path, masks: list[PurePosixPath]) -> bool:
@@ -83,39 +86,15 @@ def _are_indexed(folder: Path, masks: list[PurePosixPath]) -> bool:
     for group in list(by_folder.values())[:: len(by_folder) // 20 + 1]:
         seen: set[int] = set()
         for mask in group[:: len(group) // (200 if len(by_folder) == 1 else 10) + 1]:
-            values = _distinct_values(folder / mask)
+            values = distinct_values(folder / mask)
             seen.update({1} if values in ([0, 255], [255]) else values)
         if len(seen - {0}) > 1:
             return True
     return False
 
 
-def _distinct_values(path: Path) -> list[int]:
-    """The values in a mask. One with soft edges counts as 0 and 255."""
-    pixels = _pixels(path)
-    values = np.unique(pixels)
-    if len(values) > 2 and values[-1] >= 240 and _is_soft(pixels, values):
-        return [0, 255]
-    if len(values) > 100:
-        raise FieldmarksError(
-            f"{path} has {len(values):,} different values, so it seems to be a photo and not a mask. "
-            "Give the folder that holds only the masks."
-        )
-    return values.tolist()
-
-
-def _is_soft(pixels: np.ndarray, values: np.ndarray) -> bool:
-    """Whether the values between off and on are only blur or noise, where a class would fill an area."""
-    if len(values) > 32 and np.mean((pixels < 16) | ((pixels >= 240) & (pixels <= 255))) > 0.75:
-        return bool(values[-1] <= 255 and np.count_nonzero(values >= 128) > 8)
-    between = (pixels > 0) & (pixels < values[-1])
-    corner = pixels[1:, 1:]
-    flat = between[1:, 1:] & (corner == pixels[:-1, 1:]) & (corner == pixels[1:, :-1])
-    return bool(between.mean() < 0.25 and flat.sum() < 0.25 * between.sum())
-
-
 def _read_indexed(folder: Path, masks: list[PurePosixPath], names_file: Path | None, draft: Draft) -> None:
-    values = {mask: _distinct_values(folder / mask) for mask in masks}
+    values = {mask: distinct_values(folder / mask) for mask in masks}
     used = set().union(*values.values())
     if names_file is None:
         # 255 is a feature only in masks that spread a few greys over the whole range.
@@ -130,7 +109,7 @@ def _read_indexed(folder: Path, masks: list[PurePosixPath], names_file: Path | N
     }
     for mask in masks:
         size = _size(folder / mask)
-        label_map = LabelMap(Bitmap(partial(_pixels, folder / mask), (0, 0, *size)), names, values[mask])
+        label_map = LabelMap(Bitmap(partial(mask_values, folder / mask), (0, 0, *size)), names, values[mask])
         draft.images.append(AnnotatedImage(_image_name(mask), size, label_maps=[label_map]))
 
 
@@ -138,7 +117,7 @@ def _named_values(path: Path, used: set[int]) -> dict[int, str]:
     coloured = re.findall(r"(?m)^([^#:\n]+):(\d+),(\d+),(\d+)", read_text(path))  # CVAT's labelmap.txt
     if coloured:
         colours = np.array([[entry[1:] for entry in coloured]]).astype(np.int64).clip(0, 255)
-        labels = dict(zip(_packed(colours)[0].tolist(), (entry[0] for entry in coloured), strict=True))
+        labels = dict(zip(packed(colours)[0].tolist(), (entry[0] for entry in coloured), strict=True))
         if not used - {0} <= labels.keys():  # palette masks count the lines instead
             labels = dict(enumerate(entry[0] for entry in coloured))
     else:
@@ -166,42 +145,9 @@ def _is_background(name: str) -> bool:
 
 
 def _describe(value: int) -> str:
-    return f"colour #{value - _COLOUR:06x}" if value >= _COLOUR else f"value {value}"
+    return f"colour #{value - COLOUR:06x}" if value >= COLOUR else f"value {value}"
 
 
 def _size(path: Path) -> Size:
     with open_image(path) as image:
         return image.size
-
-
-def _binary(path: Path) -> np.ndarray:
-    pixels = _pixels(path)
-    return pixels > pixels.max() // 2
-
-
-def _pixels(path: Path) -> np.ndarray:
-    """[height, width] of indices, greys or packed colours, with 0 for black or transparent."""
-    with open_image(path) as image:
-        white_first = image.mode == "P" and (image.getpalette() or [])[:6] == [255, 255, 255, 0, 0, 0]
-        if image.mode == "1" or (white_first and image.getextrema()[1] in (0, 1)):
-            return np.asarray(image.convert("L"))
-        if len(image.getbands()) == 1:
-            return np.asarray(image)
-        return _from_colours(image.convert("RGBA"))
-
-
-def _from_colours(image: Image.Image) -> np.ndarray:
-    rgba = np.asarray(image)
-    values, alpha = _packed(rgba[..., :3]), rgba[..., 3]
-    if alpha.min() > 0:
-        return values
-    painted = values[alpha > alpha.max() // 2]
-    one_colour = painted.size == 0 or painted.min() == painted.max()
-    if one_colour and painted.size and painted[0] > 0:
-        return np.where(alpha > alpha.max() // 2, painted[0], 0)
-    return alpha if one_colour else np.where(alpha > 0, values, 0)  # black strokes show only in the alpha
-
-
-def _packed(rgb: np.ndarray) -> np.ndarray:
-    red, green, blue = np.moveaxis(rgb.astype(np.int32), -1, 0)
-    return np.where((red == green) & (green == blue), red, _COLOUR | red << 16 | green << 8 | blue)
