@@ -88,3 +88,8 @@ def test_unclear_files_are_refused(tmp_path, suffix, text, message):
 )
 def test_names_are_found_where_training_scripts_save_them(tmp_path, saved):
     assert statements(tmp_path / "best.pt", saved)[0].class_names == ["jay", "tit"]
+
+
+def test_excels_unicode_text(tmp_path):
+    (tmp_path / "names.txt").write_text("name\tindex\r\nmésange\t1\r\njay\t0\r\n", encoding="utf-16")
+    assert read_class_names(tmp_path / "names.txt") == ["jay", "mésange"]

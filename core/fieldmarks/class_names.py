@@ -97,6 +97,13 @@ def _from_text(path: Path) -> Names:
             return _from_data(ast.literal_eval(text), path)
     lines = [line.strip() for line in text.splitlines()]
     lines = [line for line in lines if line and not line.startswith("# ")]
+    first = lines[0].split("\t") if lines else []
+    if (
+        len(first) > 1
+        and find_column(first, _NAME_HEADINGS + _INDEX_HEADINGS) is not None
+        and not any(map(_is_number, first))
+    ):
+        return _from_table(path)  # as Excel saves “Unicode Text”
     numbered = [match for line in lines if (match := _NUMBERED_LINE.fullmatch(line))]
     # Names such as "20 km/h" start with a number too, but a numbered list has a 0 or a 1.
     if len(numbered) <= max(1, len(lines) / 2) or min(int(match[1]) for match in numbered) > 1:

@@ -99,7 +99,9 @@ def tidy_name(text: str) -> str:
 
 
 def whole_number(cell: str) -> int | None:
-    """The value of a cell such as 7 or, as data frames write it, 7.0."""
+    """The value of a cell such as 7 or, as data frames and NumPy write it, 7.0 or 7.0e+00."""
+    if re.fullmatch(r"\s*\d\.\d+[eE]\+?0?\d\s*", cell):
+        return int(float(cell)) if float(cell).is_integer() else None
     return int(match[1]) if (match := re.fullmatch(r"\s*(\d{1,9})(?:[.,]0+)?\s*", cell)) else None
 
 

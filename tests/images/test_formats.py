@@ -5,27 +5,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from pydicom import Dataset
-from pydicom.dataset import FileMetaDataset
-from pydicom.uid import ExplicitVRLittleEndian, RLELossless, SecondaryCaptureImageStorage
+from pydicom.uid import RLELossless
 
 from fieldmarks.audit.sources import file_facts
 from fieldmarks.images import UnreadableImageError, load_photo, open_collection, upright_size
+from support.dicom import write_dicom
 
 RAMP = np.arange(256).reshape(8, 32)
 BANDS = np.random.default_rng(0).integers(1, 255, (20, 30, 13), np.uint8)
-
-
-def write_dicom(path, pixels, kind="MONOCHROME2", bits=12, syntax=None, **tags):
-    data = Dataset()
-    data.file_meta, data.preamble = FileMetaDataset(), b"II*\0".ljust(128, b"\7")  # as many scanners write it
-    data.file_meta.TransferSyntaxUID, data.SOPClassUID = ExplicitVRLittleEndian, SecondaryCaptureImageStorage
-    data.set_pixel_data(pixels, kind, bits)
-    data.update(tags)
-    if syntax:
-        data.compress(syntax)
-    data.save_as(path, enforce_file_format=True)
-    return path
 
 
 def test_a_heic_photo_is_listed_and_turned_once():

@@ -32,6 +32,13 @@ def test_they_give_the_same_photos(tmp_path, text, photos):
     assert listed(tmp_path, text, photos) == EXPECTED
 
 
+@pytest.mark.parametrize("name", ["labels.csv", "trainLabels.csv", "train_labels.csv"])
+def test_a_table_of_labels_is_about_the_training_photos(tmp_path, name):
+    listed(tmp_path, "id,label\na,cat\nb,dog")
+    collection = open_collection((tmp_path / "train.csv").rename(tmp_path / name))
+    assert [photo.file for photo in collection.photos] == ["train/a.jpg", "train/b.png"]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -63,3 +63,8 @@ def test_the_path_can_name_the_column_of_the_classes(tmp_path):
     assert list(open_collection(path / "{Bird kind}").classes) == ["jay", "tit"]
     with pytest.raises(FieldmarksError, match="no column 'kind'"):
         open_collection(path / "{kind}")
+
+
+def test_numbers_as_r_and_numpy_write_them(open_table):
+    assert [photo.label for photo in open_table("path,label\nx/a.jpg,3\nx/b.jpg,NA").photos] == ["3", None]
+    assert open_table("path,cat,dog\nx/a.jpg,0.00e+00,1.00e+00").photos == [("x/a.jpg", "dog", None)]

@@ -37,6 +37,7 @@ from fieldmarks.study import demo, opening
 from fieldmarks.study.annotations import choose_annotations
 from fieldmarks.study.bases import BasisPlan
 from fieldmarks.study.locations import absolute
+from fieldmarks.study.remarks import omissions
 from fieldmarks.study.study import Study
 from fieldmarks.study.words import change_vocabulary, phrases_in
 from fieldmarks.tasks.session import Progress, Session
@@ -63,6 +64,12 @@ class OpenStudy:
     def labels(self) -> list[str]:
         """The classes of the images; for unlabelled ones, the outputs that the model predicts."""
         return list(self.study.catalogue.classes or self.classes())
+
+    @property
+    @current
+    def left_out(self) -> list[str]:
+        """Sentences on the files that are not among the study's photos, and on photos without a class."""
+        return omissions(self.study.catalogue.collection)
 
     @current
     def classes(self, *, split: str | None = None) -> dict[str, ClassSummary]:

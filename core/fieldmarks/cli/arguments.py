@@ -167,7 +167,9 @@ def _study(parser: ArgumentParser) -> ArgumentParser:
         "--weights", metavar="FILE", help="a checkpoint or save_pretrained folder; it can tell the model"
     )
     study.add_argument(
-        "--images", metavar="DIR", help="class folders, CUB, a CSV of paths, or unlabelled photos"
+        "--images",
+        metavar="DIR",
+        help="class folders, CUB, a CSV of paths, or unlabelled photos; 'DIR/{class}.#' for cat.1.jpg",
     )
     study.add_argument(
         "--annotations", metavar="PATH", help="features marked on the photos; the study keeps them"

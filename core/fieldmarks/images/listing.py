@@ -10,12 +10,13 @@ from fieldmarks.errors import FieldmarksError
 from fieldmarks.file_names import on_disk
 from fieldmarks.images.collection import SPLITS, Collection, Photo, TableFacts
 from fieldmarks.images.files import IMAGE_SUFFIXES, is_image, list_files
-from fieldmarks.tables import Row, bare_heading, find_column, find_header, read_table, tidy_name
+from fieldmarks.tables import Row, bare_heading, find_column, find_header, read_table, tidy_name, whole_number
 
 _PATH_HEADINGS = ("path", "filepath", "imagepath", "file", "filename", "image")
 _ID_HEADINGS = (*_PATH_HEADINGS, "imageid", "imagename", "idcode", "id")
 _LABEL_HEADINGS = ("label", "labels", "classname", "labelname", "class", "category", "species", "target")
-_TICKS = dict.fromkeys(("1", "1.0", "true"), True) | dict.fromkeys(("0", "0.0", "false", ""), False)
+_TICKS = {"true": True, "false": False, "": False}
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null"}
 
 
 def read_listing(path: Path, heading: str = "") -> Collection:
@@ -97,9 +98,14 @@ def _with_extensions(path: Path, rows: list[Row]) -> list[Row]:
 def _labels(header: list[str], body: list[Row], columns: list[int]) -> list[set[str]]:
     """Each row's classes: from one column of names, or from a column of 0 and 1 for each class."""
     if len(columns) != 1:
-        return [{tidy_name(header[i]) for i in columns if _TICKS[row.cells[i].lower()]} for row in body]
+        return [{tidy_name(header[i]) for i in columns if _tick(row.cells[i])} for row in body]
     cells = [tidy_name(row.cells[columns[0]]) for row in body]
     known = set(cells)
+    values = {cell for cell in known if cell.lower() not in _MISSING}
+    if values and None not in map(whole_number, values):
+        return [
+            set() if cell.lower() in _MISSING else {cell} for cell in cells
+        ]  # among numbers, NA is no class
 
     def parts(cell: str) -> set[str]:
         # A comma is as often part of a name, as in “tench, Tinca tinca”.
@@ -131,14 +137,12 @@ def _columns(
     if label is not None:
         return file, [label], split
     others = [i for i in others if i != split and not _counts_rows(columns[i])]
-    ticked = [
-        i for i in others if header and header[i] and all(cell.lower() in _TICKS for cell in columns[i])
-    ]
+    ticked = [i for i in others if header and header[i] and None not in map(_tick, columns[i])]
     if len(ticked) > 1 and ticked == others:
         return file, ticked, split
     if len(others) > 1:
         cells = [(row.line, row.cells[i]) for row in body for i in others]
-        odd = [(line, cell) for line, cell in cells if cell.lower() not in _TICKS]
+        odd = [(line, cell) for line, cell in cells if _tick(cell) is None]
         advice = f" Or name it after the path: {path.name}/{{{header[others[0]]}}}." if header else ""
         if odd and len(odd) < len(cells) / 2:
             advice = " If each is a class, they may hold only 0 and 1, but line {} has {!r}.".format(*odd[0])
@@ -148,6 +152,11 @@ def _columns(
     return file, others, split
 
 
+def _tick(cell: str) -> bool | None:
+    number = whole_number(cell)
+    return bool(number) if number in (0, 1) else _TICKS.get(cell.lower())
+
+
 def _counts_rows(column: tuple[str, ...]) -> bool:
     return len(column) > 2 and any(
         all(cell == str(number) for number, cell in enumerate(column, start)) for start in (0, 1)
@@ -155,7 +164,10 @@ def _counts_rows(column: tuple[str, ...]) -> bool:
 
 
 def _roots(path: Path) -> list[Path]:
-    return [path.parent, path.parent / "images", path.with_suffix(""), path.with_name(f"{path.stem}_images")]
+    own = [path.with_suffix(""), path.with_name(f"{path.stem}_images")]
+    if not any(map(os.path.isdir, own)) and re.fullmatch(r"(?i)(train.?)?labels", path.stem):
+        own = [path.with_name("train"), path.with_name("train_images")]
+    return [path.parent, path.parent / "images", *own]
 
 
 def _root(path: Path, files: list[str]) -> Path:

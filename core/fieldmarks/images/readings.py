@@ -6,9 +6,10 @@ from pathlib import Path
 
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.file_names import spelled
-from fieldmarks.images.collection import Collection
+from fieldmarks.images.collection import SPLITS, Collection
 from fieldmarks.images.files import TABLE_SUFFIXES, is_hidden
 from fieldmarks.images.layouts import open_collection
+from fieldmarks.images.sifting import NOT_CLASSES
 from fieldmarks.images.sources import NO_CLASSES, likely_patterns, split_rule
 from fieldmarks.sharing import is_in_bounds
 
@@ -47,10 +48,14 @@ def other_readings(source: Path, found: Collection) -> list[Reading]:
 def _tables(place: Path, root: Path) -> list[Reading]:
     """Those in or beside the folder that give its photos classes."""
     paths = []
+    is_part = root.name.lower().startswith(
+        (*SPLITS, *NOT_CLASSES)
+    )  # of a data set, whose tables lie above it
     for folder in filter(is_in_bounds, dict.fromkeys((place, root, root.parent))):
         with suppress(OSError):
             names = sorted(path.name for path in folder.iterdir() if path.suffix.lower() in TABLE_SUFFIXES)
-            paths += [folder / name for name in names if not is_hidden(name) and spelled(name) == name]
+            usable = (folder / name for name in names if not is_hidden(name) and spelled(name) == name)
+            paths += [path for path in usable if is_part or folder == place or path.stem == root.name]
     readings = []
     for path in paths[:MOST_TABLES]:
         with suppress(FieldmarksError):

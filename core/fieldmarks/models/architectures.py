@@ -10,7 +10,7 @@ from torch import nn
 from fieldmarks import demo
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.images import Preprocessing
-from fieldmarks.models.spec import DEMO
+from fieldmarks.models.spec import DEMO, PLAIN, TRANSFORMED, TRANSFORMING
 
 
 def build(architecture: str, *, pretrained: bool) -> tuple[nn.Module, Preprocessing]:
@@ -90,13 +90,13 @@ def _from_timm(name: str, *, pretrained: bool) -> tuple[nn.Module, Preprocessing
 def _from_torchvision(name: str, *, pretrained: bool) -> tuple[nn.Module, Preprocessing]:
     from torchvision import models
 
+    options = {}
+    bare = name.removesuffix(PLAIN).removesuffix(TRANSFORMED)
+    if f"torchvision/{bare}" in TRANSFORMING:
+        name, options = bare, {"transform_input": not name.endswith(PLAIN), "init_weights": False}
     if name not in models.list_models(models):
         raise _unknown("torchvision", name, models.list_models(models))
     weights = models.get_model_weights(name)["DEFAULT"]
-    # Their published weights, which fine-tuning starts from, expect this input transform.
-    options = (
-        {"transform_input": True, "init_weights": False} if name in ("inception_v3", "googlenet") else {}
-    )
     module = models.get_model(name, weights=weights if pretrained else None, progress=False, **options)
     config = weights.transforms()
     preprocessing = Preprocessing(

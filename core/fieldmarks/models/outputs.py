@@ -4,7 +4,7 @@ import difflib
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -17,9 +17,11 @@ from fieldmarks.errors import FieldmarksError
 @dataclass(frozen=True)
 class Outputs:
     names: list[str]
-    source: Literal["given", "model", "folders", "none"]
+    # "folders" are the photos' classes in alphabetical order, and "classes" the same in another one.
+    source: Literal["given", "model", "folders", "classes", "none"]
     synonyms: list[list[str]] | None = None
     multi_label: bool = False  # each output is a yes or no of its own, with a sigmoid in place of the softmax
+    numbered: dict[str, int] = field(default_factory=dict)  # the outputs of classes that are only numbers
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         """Along the last axis."""
@@ -58,6 +60,8 @@ class Outputs:
         """The outputs that go by this name, whatever its case, separators or leading number."""
         if label in self._exact:
             return self._exact[label]
+        if label in self.numbered:
+            return [self.numbered[label]]
         return self._loose.get(_plain(label)) or self._loose.get(_plain(_unnumbered(label)), [])
 
     def find(self, target: str | int) -> int:

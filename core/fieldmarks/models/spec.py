@@ -7,6 +7,7 @@ DEMO = "demo"
 IN_MEMORY = "in memory"
 EXPORTED = "exported"
 SAVED_TRANSFORMER = "transformers"  # its folder says which
+CHECKPOINT_SUFFIXES = (".pt", ".pth", ".ckpt", ".safetensors", ".tar", ".bin", ".onnx")
 
 PRETRAINED = (
     "timm/resnet34.tv_in1k",
@@ -34,8 +35,8 @@ _COMMON = {
         "wide_resnet101_2 alexnet vgg11 vgg13 vgg16 vgg19 vgg11_bn vgg13_bn vgg16_bn vgg19_bn densenet121 "
         "densenet161 densenet169 densenet201 mobilenet_v2 mobilenet_v3_small mobilenet_v3_large "
         "efficientnet_b0 efficientnet_b1 efficientnet_b2 efficientnet_b3 efficientnet_b4 "
-        "efficientnet_v2_s convnext_tiny convnext_small convnext_base inception_v3 regnet_x_400mf "
-        "regnet_x_800mf regnet_y_400mf regnet_y_800mf vit_b_16 vit_b_32 swin_t swin_s swin_b"
+        "efficientnet_v2_s convnext_tiny convnext_small convnext_base inception_v3 googlenet "
+        "regnet_x_400mf regnet_x_800mf regnet_y_400mf regnet_y_800mf vit_b_16 vit_b_32 swin_t swin_s swin_b"
     ),
     "timm": (
         "resnet18d resnet26 resnet34d resnet50d seresnet50 seresnext50_32x4d vgg11 vgg13 vgg16 vgg19 "
@@ -58,6 +59,11 @@ TWINS = {
         "tf_efficientnetv2_s": "efficientnetv2_s",
     }.items()
 }
+
+# torchvision builds these with `transform_input` if it loads their published weights, and without if not.
+TRANSFORMING = ("torchvision/inception_v3", "torchvision/googlenet")
+PLAIN, TRANSFORMED = ".plain", ".transformed"  # endings of those names that say which
+VARIANTS = [name + ending for name in TRANSFORMING for ending in (TRANSFORMED, PLAIN)]
 
 
 @dataclass(frozen=True)

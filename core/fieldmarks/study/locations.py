@@ -1,19 +1,17 @@
-"""Where a study's photos and checkpoint are: paths as typed, uploads, and files that have moved."""
+"""Where a study's photos and checkpoint are: paths as typed, and files that have moved."""
 
 import os
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
 
 from fieldmarks.errors import FieldmarksError
-from fieldmarks.images import save_uploads
-from fieldmarks.images.files import is_image
-from fieldmarks.paths import home_folder
+from fieldmarks.file_names import spelled
+from fieldmarks.images.sources import split_rule
 from fieldmarks.sharing import require_in_bounds
 from fieldmarks.storage.files import digest, file_digest
 from fieldmarks.study.catalogue import Catalogue
 from fieldmarks.study.study import Study
+from fieldmarks.study.uploads import store_uploads as store_uploads
 from fieldmarks.tables import read_json
 
 _SAVED_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
@@ -21,12 +19,17 @@ _SAVED_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 
 def absolute(path: str | Path) -> Path:
     """A path as people type or paste it: with `~`, or in the quotes that file managers add."""
-    return Path(os.path.expanduser(str(path).strip().strip("\"'"))).resolve()  # noqa: PTH111 (never raises)
+    found = Path(os.path.expanduser(str(path).strip().strip("\"'"))).resolve()  # noqa: PTH111 (never raises)
+    if (shown := spelled(str(found))) != str(found):
+        raise FieldmarksError(f"The path {shown} is not UTF-8, so a study can't keep it. Rename that part.")
+    return found
 
 
 def move_images(study: Study, path: str) -> None:
     """Say where the study's photos are now. Their maps are found again by their pixels."""
     images = absolute(path)
+    if not split_rule(images)[1]:
+        images /= split_rule(Path(study.record.images))[1]
     study.catalogue = Catalogue.open(images)
     study.change(lambda record: replace(record, images=str(images)))
 
@@ -36,13 +39,6 @@ def move_weights(study: Study, path: str) -> None:
     if weights_digest(weights) != study.record.model.weights_digest:
         raise FieldmarksError(f"{weights} holds other weights than this study's. Start a new study with it.")
     study.change(lambda record: replace(record, model=replace(record.model, weights=str(weights))))
-
-
-def store_uploads(files: Iterable[tuple[str, BinaryIO]]) -> Path:
-    """Keep uploaded files among the user's data. Returns the one file, or else the folder."""
-    folder = save_uploads(files, home_folder() / "uploads" / os.urandom(6).hex() / "upload")
-    first, *others = folder.iterdir()
-    return first if first.is_file() and not others and not is_image(first.name) else folder
 
 
 def checkpoint_path(path: str) -> Path:
@@ -57,6 +53,8 @@ def checkpoint_path(path: str) -> Path:
             return folder
         weights = next((file for name in _SAVED_WEIGHTS if (file := weights / name).is_file()), weights)
         require_in_bounds(weights)
+    if weights.is_dir():
+        raise FieldmarksError(f"{weights} is a folder, and none that save_pretrained wrote. Give the file.")
     if not weights.is_file():
         raise FieldmarksError(f"There is no checkpoint file {weights}. Check the path.")
     return weights

@@ -1,21 +1,18 @@
 """What a study's model means by its outputs: their names, and whether they exclude each other."""
 
 from dataclasses import replace
-from itertools import chain, islice, zip_longest
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from fieldmarks.errors import FieldmarksError, UnsupportedModelError
+from fieldmarks.models import orders
 from fieldmarks.models.outputs import Outputs, imagenet_outputs
-from fieldmarks.study.photos import readable_pixels
 from fieldmarks.study.study import Study
+from fieldmarks.study.trials import answers, tried_files, tried_logits, tried_pixels
 
 if TYPE_CHECKING:
     from fieldmarks.models.classifier import Classifier
     from fieldmarks.models.loading import LoadedModule
 
-TRIED_PHOTOS = 32
 # A logit that stays beyond this, on the same side, for photos of both classes is not telling them apart.
 ONE_SIDED = 1.0
 _REGRESSION = "Fieldmarks explains classifiers, and regression is not supported."
@@ -36,6 +33,7 @@ def read_outputs(
         outputs = before
     else:
         outputs = _named(classifier.outputs, given, loaded, list(study.catalogue.classes))
+        outputs = _paired(study, classifier, outputs)
     is_declared = outputs.source in ("given", "model") or classifier.readout.squashing
     if classifier.readout.count == 1 and not is_declared:
         _refuse_quantity(study, classifier)
@@ -50,6 +48,29 @@ def _named(count: int, given: list[str] | None, loaded: "LoadedModule", folders:
     # Own weights with as many outputs as there are folders were trained on those folders.
     published = None if loaded.spec.weights and count == len(folders) else imagenet_outputs(count)
     return Outputs.name(count, given=None, published=published, folders=folders)
+
+
+def _paired(study: Study, classifier: "Classifier", outputs: Outputs) -> Outputs:
+    """Where no name says which output a class is, the model's answers choose among the usual orders."""
+    classes, count = list(study.catalogue.classes), len(outputs.names)
+    usual = orders.usual_orders(classes, study.catalogue.collection.table) if len(classes) == count else []
+    if outputs.source == "folders":
+        order = (len(usual) > 1 and _borne_out(study, classifier, usual)) or usual[0]
+        names = sorted(order, key=order.__getitem__)
+        return outputs if names == outputs.names else Outputs(names, "classes")
+    if not orders.are_numbers(classes) or any(label in outputs.names for label in classes):
+        return outputs
+    counted = orders.counted_orders(classes, count)
+    found = _borne_out(study, classifier, orders.distinct(usual + counted)) if usual or counted else None
+    # With as many classes as outputs, a table's numbers leave no doubt, however poor the model is.
+    is_plain = bool(usual and study.catalogue.collection.table) and usual[0] in counted
+    return replace(outputs, numbered=found or (usual[0] if is_plain else {}))
+
+
+def _borne_out(study: Study, classifier: "Classifier", rivals: list[orders.Order]) -> orders.Order | None:
+    disputed = [label for label in rivals[0] if len({order[label] for order in rivals}) > 1]
+    pixels = tried_pixels(study, tried_files(study, disputed))
+    return orders.borne_out(rivals, answers(study, classifier, pixels), classifier.outputs)
 
 
 def _is_multi_label(study: Study, loaded: "LoadedModule", classifier: "Classifier") -> bool:
@@ -72,10 +93,9 @@ def _is_multi_label(study: Study, loaded: "LoadedModule", classifier: "Classifie
 def _refuse_quantity(study: Study, classifier: "Classifier") -> None:
     """One plain output is a logit for two classes, or else something like an age."""
     classes = study.catalogue.classes
-    turns = chain.from_iterable(zip_longest(*classes.values())) if classes else study.catalogue.labels
-    if not (pixels := readable_pixels(study, list(islice(filter(None, turns), TRIED_PHOTOS)))):
+    if not (pixels := tried_pixels(study, tried_files(study))):
         return
-    values = 2 * classifier.logits(study.model_input(np.stack(list(pixels.values()))))[:, 1]
+    values = 2 * tried_logits(study, classifier, pixels)[:, 1]
     low, high = float(values.min()), float(values.max())
     if len(classes) > 2:
         sign = f"the photos have {len(classes)} classes"

@@ -11,18 +11,15 @@ from streamlit.delta_generator import DeltaGenerator
 from fieldmarks.class_names import read_class_names
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.images import DATASETS
-from fieldmarks.models.spec import ARCHITECTURES, PRETRAINED, TWINS, is_factory, is_hub_name
+from fieldmarks.models.spec import ARCHITECTURES, PRETRAINED, TWINS, VARIANTS, is_factory, is_hub_name
 from fieldmarks.sharing import Sharing
-from fieldmarks.storage.files import adapter
-from fieldmarks.study.locations import store_uploads
-from fieldmarks.study.opening import Setup, open_study
 from fieldmarks.study.record import StudyRecord
+from fieldmarks.study.setup import Setup
 from fieldmarks.study.study import Study
-from fieldmarks.tasks import queue
-from fieldmarks.tasks.session import NotComputedError
+from fieldmarks.study.uploads import as_uploaded, discard_uploads, store_checkpoint, store_uploads
 from fieldmarks.ui import links, text
 from fieldmarks.ui.context import reader
-from fieldmarks.ui.waiting import show_job
+from fieldmarks.ui.views.study_preview import ask_for_preview, resume_opening, typed_names
 
 _PRETRAINED, _CHECKPOINT = "Pretrained", "My checkpoint"
 _FOLDER, _UPLOAD, _DATASET = "Folder", "Upload", "Data set"
@@ -39,7 +36,9 @@ def new_study() -> None:
             preprocessing = _preprocessing_fields(like)
             typed = st.text_area(
                 "Class names",
-                "\n".join(like.outputs.names) if like and like.outputs.source in ("given", "folders") else "",
+                "\n".join(like.outputs.names)
+                if like and like.outputs.source in ("given", "folders", "classes")
+                else "",
                 placeholder="One on each line, in the order of the model's outputs",
                 help="Without them, they come from the model or the folders.",
             )
@@ -49,73 +48,62 @@ def new_study() -> None:
         try:
             if st.button("Open the study", type="primary"):
                 links.change(opening=None)
-                if model and is_factory(model) and model not in Sharing.current().factories:
-                    raise FieldmarksError(
-                        "Your own class is named when the dashboard starts: fieldmarks app "
-                        "--model module:factory"
-                    )
-                sharing = Sharing.current()
-                if model and not weights and model.startswith(("/", "~", ".")):
-                    model, weights = None, model
-                if (
-                    model
-                    and is_hub_name(model)
-                    and sharing.is_shared
-                    and model not in (*PRETRAINED, *sharing.factories)
-                ):
-                    raise FieldmarksError(
-                        f"A shared server downloads only what its operator names: --model {model}"
-                    )
+                class_names = _uploaded_names(names) if names else typed_names(typed)
                 setup = Setup(
-                    model=model,
-                    weights=weights and _path(weights, "checkpoint"),
                     preprocessing=preprocessing,
+                    class_names=class_names or None,
                     output=output,
                     multi_label=multi_label,
                 )
-                setup = (
-                    replace(setup, dataset=images[0])
-                    if isinstance(images, tuple)
-                    else replace(setup, images=_path(images, "photos"))
-                )
-                if model and is_factory(model):
-                    setup = replace(setup, code_folder=str(Path.cwd()))
-                class_names = [line.strip() for line in typed.splitlines() if line.strip()]
-                if names:
-                    class_names = read_class_names(store_uploads([(names.name, names)]))
-                _open(replace(setup, class_names=class_names or None))
+                ask_for_preview(_with_files(setup, model, weights, images))
             with outcome:
-                _resume_opening()
+                resume_opening()
         except FieldmarksError as error:
             with outcome:
-                text.callout(error, tone="bad")
+                text.callout(as_uploaded(str(error)), tone="bad")
 
 
-def _open(setup: Setup) -> None:
+def _with_files(setup: Setup, model: str | None, weights: Any, images: Any) -> Setup:
+    """Each is a typed path or an upload. The photos may also be a data set's name, in a tuple."""
+    if model and not weights and model.startswith(("/", "~", ".")):
+        model, weights = None, model
+    if model:
+        _require_allowed(model)
+    for what, given in (("checkpoint", weights), ("photos", images)):
+        if given == [] or (isinstance(given, str) and not given.strip()):
+            raise FieldmarksError(f"Give the {what} first.")
+    if weights and not isinstance(weights, str):
+        weights = str(store_checkpoint(weights.name, weights))
+    folder = str(Path.cwd()) if model and is_factory(model) else None
+    setup = replace(setup, model=model, weights=weights, code_folder=folder)
+    if isinstance(images, tuple):
+        return replace(setup, dataset=images[0])
+    if isinstance(images, str):
+        return replace(setup, images=images)
     try:
-        links.Link("audit", {"study": open_study(reader(), setup).id}).follow()
-    except NotComputedError as error:
-        assert error.request is not None
-        links.change(opening=queue.submit(error.request).id)
+        with st.spinner("Storing the photos"):
+            return replace(setup, images=str(store_uploads((file.name, file) for file in images)))
+    except FieldmarksError:
+        discard_uploads(weights)
+        raise
 
 
-def _resume_opening() -> None:
-    job = queue.find(st.query_params.get("opening", ""))
-    if job and "setup" in job.request.arguments:
-        if job.state == "done":
-            _open(adapter(Setup).validate_python(job.request.arguments["setup"]))
-        if job.error:
-            raise FieldmarksError(job.error)
-        show_job(job)
+def _require_allowed(model: str) -> None:
+    sharing = Sharing.current()
+    if is_factory(model) and model not in sharing.factories:
+        raise FieldmarksError(
+            "Your own class is named when the dashboard starts: fieldmarks app --model module:factory"
+        )
+    if is_hub_name(model) and sharing.is_shared and model not in (*PRETRAINED, *sharing.factories):
+        raise FieldmarksError(f"A shared server downloads only what its operator names: --model {model}")
 
 
-def _path(given: Any, what: str) -> str:
-    """A typed path as it is; uploads are stored first."""
-    if isinstance(given, str) and given.strip():
-        return given
-    if isinstance(given, list) and given:
-        return str(store_uploads((file.name, file) for file in given))
-    raise FieldmarksError(f"Give the {what} first.")
+def _uploaded_names(file: Any) -> list[str]:
+    path = store_uploads([(file.name, file)])
+    try:
+        return read_class_names(path)
+    finally:
+        discard_uploads(str(path))
 
 
 def _model_fields(like: StudyRecord | None) -> tuple[str | None, Any]:
@@ -148,13 +136,13 @@ def _model_fields(like: StudyRecord | None) -> tuple[str | None, Any]:
     )
     model = st.selectbox(
         "Architecture",
-        dict.fromkeys([*first, *factories, *ARCHITECTURES, *TWINS.values()]),
+        dict.fromkeys([*first, *factories, *ARCHITECTURES, *TWINS.values(), *VARIANTS]),
         index=0 if first or factories else None,
         placeholder="Tell from the checkpoint",
         accept_new_options=True,
         help=about,
     )
-    return model, [upload] if upload else path or " "
+    return model, upload or path or " "
 
 
 def _image_fields(like: StudyRecord | None) -> Any:
@@ -163,7 +151,7 @@ def _image_fields(like: StudyRecord | None) -> Any:
         folders = Sharing.current().folders
         about = (
             "A folder with a subfolder for each class, CUB's folder, a CSV of paths and "
-            "labels, or unlabelled photos."
+            "labels, or unlabelled photos. For classes in names such as cat.1.jpg, end it in /{class}.#"
         )
         return st.text_input(
             "Folder of photos",
