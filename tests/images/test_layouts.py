@@ -88,6 +88,11 @@ def test_what_is_left_out_is_counted(tmp_path, kept, dropped, what):
     assert collection.layout == f"class folders, without 2 {what}"
 
 
+def test_plain_numbers_are_not_offered_as_classes(tmp_path):
+    touch(tmp_path, *(f"{n:06}.jpg" for n in range(0, 30_000, 173)))
+    assert other_readings(tmp_path, open_collection(tmp_path)) == []
+
+
 def test_a_class_may_be_called_mask_and_a_split_train_images(tmp_path):
     touch(tmp_path, "a/mask/1.jpg", "a/no_mask/1.jpg", "b/train_images/1.jpg", "b/test_images/2.jpg")
     assert list(open_collection(tmp_path / "a").classes) == ["mask", "no_mask"]

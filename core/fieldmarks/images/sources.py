@@ -37,8 +37,11 @@ def classes_in_names(files: list[str], pattern: str) -> list[str | None]:
 
 def likely_patterns(files: list[str]) -> list[str]:
     """Those that sort every file into classes of several photos, each in another way."""
-    numbered = all(_stem(file).isdecimal() for file in files)
-    patterns = ["{class}" + "?" * digits for digits in _RUNNING_DIGITS] if numbered else _USUAL_PATTERNS
+    patterns, stems = list(_USUAL_PATTERNS), [_stem(file) for file in files]
+    if all(stem.isdecimal() for stem in stems):
+        # Plain ids run through all of their last digits. A number within a class starts again long before.
+        running = (n for n in _RUNNING_DIGITS if all(stem[-n:] < "5" for stem in stems))
+        patterns = ["{class}" + "?" * digits for digits in running]
     by_sizes: dict[tuple[int, ...], str] = {}
     for pattern in patterns:
         if None in classes_in_names(files[:: len(files) // 100 + 1], pattern):

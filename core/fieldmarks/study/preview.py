@@ -9,7 +9,6 @@ from PIL import Image
 
 from fieldmarks.drawing import data_url, fitted_size
 from fieldmarks.errors import FieldmarksError
-from fieldmarks.images import UnreadableImageError
 from fieldmarks.images.readings import Reading, other_readings
 from fieldmarks.models import orders
 from fieldmarks.storage.files import digest
@@ -19,7 +18,7 @@ from fieldmarks.study.record import StudyRecord
 from fieldmarks.study.remarks import omissions
 from fieldmarks.study.setup import Setup
 from fieldmarks.study.study import Study
-from fieldmarks.study.trials import answers, rendered, tried_files
+from fieldmarks.study.trials import answers, tried_files, tried_pixels
 from fieldmarks.tasks.session import QUICK, Session
 from fieldmarks.tasks.task import task
 
@@ -99,12 +98,8 @@ def _preview(study: Study) -> Preview:
 
 
 def _read(study: Study) -> tuple[dict[str, np.ndarray], list[str]]:
-    pixels, problems = {}, []
-    for file in study.session.steps("Reading a few photos", files := tried_files(study)):
-        try:
-            pixels[file] = rendered(study, file)
-        except UnreadableImageError as error:
-            problems.append(str(error).replace(f"{study.catalogue.collection.root}/", ""))
+    files, problems = tried_files(study), list[str]()
+    pixels = tried_pixels(study, files, problems)
     if not pixels:
         raise FieldmarksError(f"None of the first {len(files)} photos can be read. {problems[0]}")
     return pixels, [

@@ -1,7 +1,6 @@
 """Trying a model on a few photos while a study is being opened. Nothing is stored or changed by it."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from itertools import chain, islice, zip_longest
 from typing import TYPE_CHECKING
 
@@ -28,20 +27,20 @@ def tried_files(study: Study, labels: Sequence[str] | None = None) -> list[str]:
     return list(dict.fromkeys(islice(filter(None, turns), TRIED_PHOTOS)))
 
 
-def tried_pixels(study: Study, files: Iterable[str]) -> dict[str, np.ndarray]:
-    """The model's view of those that can be read."""
-    found = {}
-    for file in files:
-        with suppress(UnreadableImageError):
-            found[file] = rendered(study, file)
-    return found
-
-
-def rendered(study: Study, file: str) -> np.ndarray:
-    preprocessing, value_range = study.record.preprocessing, study.record.value_range
+def tried_pixels(
+    study: Study, files: Sequence[str], problems: list[str] | None = None
+) -> dict[str, np.ndarray]:
+    """The model's view of those that can be read. `problems` gets the reasons why the others can't."""
+    found, preprocessing, value_range = {}, study.record.preprocessing, study.record.value_range
     windowed = preprocessing.value_range is None
-    photo = load_photo(study.path(file), scale=lambda own: value_range or own, windowed=windowed)
-    return preprocessing.render(photo)
+    for file in study.session.steps("Reading a few photos", files):
+        try:
+            photo = load_photo(study.path(file), scale=lambda own: value_range or own, windowed=windowed)
+            found[file] = preprocessing.render(photo)
+        except UnreadableImageError as error:
+            if problems is not None:
+                problems.append(str(error).replace(f"{study.catalogue.collection.root}/", ""))
+    return found
 
 
 def tried_logits(study: Study, classifier: "Classifier", pixels: dict[str, np.ndarray]) -> np.ndarray:

@@ -19,7 +19,8 @@ from fieldmarks.ui.context import reader
 from fieldmarks.ui.gallery import Tile, gallery
 from fieldmarks.ui.waiting import show_job
 
-ROWS_IN_VIEW, MOST_ROWS = 6, 1000
+ROWS_IN_VIEW, MOST_ROWS = 7, 1000
+TABLE_HEIGHT = 280  # it cuts a row in half, which shows that there are more
 _AWAITED = "awaited opening"
 _NAME_SOURCES = {
     "given": "The outputs have the names that you gave.",
@@ -154,7 +155,8 @@ def _class_table(preview: Preview) -> None:
     names, splits = preview.record.outputs.names, _splits(preview)
 
     def output(number: int, label: str) -> str:
-        return str(number) if names[number] == label else f"{number} · {readable(names[number])}"
+        name = readable(names[number])
+        return str(number) if name == readable(label) else f"{number} · {name}"
 
     def row(one: ClassPreview) -> list[object]:
         answer: object = ""
@@ -171,7 +173,7 @@ def _class_table(preview: Preview) -> None:
 
     ordered = sorted(preview.classes, key=lambda one: len(names) if one.output is None else one.output)
     counted = ["Photos"] if splits == [UNSPLIT] else [SPLIT_NAMES[split].title() for split in splits]
-    with st.container(height=235 if len(ordered) > ROWS_IN_VIEW else "content", border=False):
+    with st.container(height=TABLE_HEIGHT if len(ordered) > ROWS_IN_VIEW else "content", border=False):
         text.table(["Class", *counted, "Output", "Usual answer"], map(row, ordered[:MOST_ROWS]))
         if len(ordered) > MOST_ROWS:
             text.hint(f"And {len(ordered) - MOST_ROWS:,} more.")
