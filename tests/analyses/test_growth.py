@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -13,10 +14,11 @@ import pytest
 from PIL import Image
 
 import fieldmarks
-from fieldmarks import devices
+from fieldmarks import demo, devices
 from fieldmarks.analyses import one_pass
 from fieldmarks.analyses.room import stored_bytes
 from fieldmarks.batches import batch_size
+from fieldmarks.cli import main
 from fieldmarks.concepts.recipe import Recipe
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.images import load_photo
@@ -80,6 +82,13 @@ def test_a_job_that_will_not_fit_says_so_first(photos, monkeypatch):
     stages = [progress.stage for progress in said]
     (news,) = [number for number, progress in enumerate(said) if progress.is_news]
     assert "FIELDMARKS_CACHE_LIMIT_GB" in stages[news] and news < stages.index("Choosing the neurons")
+
+
+def test_all_classes_together_are_weighed_against_the_store(photos, monkeypatch, capsys):
+    monkeypatch.setenv("FIELDMARKS_CACHE_LIMIT_GB", "0.0003")
+    study = ["--model=demo", f"--weights={demo.WEIGHTS}", f"--images={photos}"]
+    assert main(["discover", *study, "--all", "--recipe=default", "--components=5"]) == 0
+    assert re.findall(r"The results for (\d+) photos", capsys.readouterr().err) == ["16"]
 
 
 def test_the_estimate_is_near_what_real_photos_take(real_data, pretrained):

@@ -1,12 +1,14 @@
 import errno
 import os
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from fieldmarks.arrays import Array
 from fieldmarks.errors import FieldmarksError
+from fieldmarks.storage import files
 from fieldmarks.storage.files import digest
 from fieldmarks.storage.records import change_record, read_record
 from fieldmarks.tasks.store import FORMAT, Store, entry_name
@@ -98,3 +100,17 @@ def test_a_new_process_does_not_measure_the_store_again(monkeypatch):
     monkeypatch.setattr(Store, "_entries", None)
     Store().put(digest(1), result())
     assert Store().get(Result, digest(1))
+
+
+def test_a_file_is_replaced_once_its_reader_lets_go(tmp_path, monkeypatch):
+    def as_on_windows(new, old):
+        if refusals:
+            raise refusals.pop()
+        os.replace(new, old)  # noqa: PTH105
+
+    change_record(Words, path := tmp_path / "words.json", lambda _: Words(["old"]))
+    refusals = [PermissionError(errno.EACCES, "Access is denied")] * 3
+    monkeypatch.setattr(files, "REPLACING_TRIES", 100)
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    change_record(Words, path, lambda _: Words(["new"]))
+    assert read_record(Words, path).words == ["new"]

@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import zip_longest
 
 from fieldmarks.analyses.photos import logits_of
 from fieldmarks.study.model import classifier_of
@@ -13,7 +13,6 @@ from fieldmarks.tasks.session import BACKGROUND, Progress
 from fieldmarks.tasks.task import task
 
 PER_GROUP, FEWEST_PER_GROUP, LABELLED_PHOTOS = 60, 5, 3000  # a group is one split of one class
-UNLABELLED_PHOTOS = 20_000
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ def sampled_files(study: Study) -> list[str]:
     """A seeded sample of each split of each class, or the photos of an unlabelled folder."""
     catalogue = study.catalogue
     if not catalogue.classes:
-        return list(islice(catalogue.labels, UNLABELLED_PHOTOS))
+        return list(catalogue.labels)
     splits: list[str | None] = [*catalogue.splits] or [None]
     groups = [catalogue.in_split(files, split) for split in splits for files in catalogue.classes.values()]
     depth = min(PER_GROUP, max(FEWEST_PER_GROUP, LABELLED_PHOTOS // sum(map(bool, groups))))

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from io import TextIOWrapper
 
 from fieldmarks.cli.arguments import parse
 
@@ -34,6 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         say(f"fieldmarks: {message}")
         return 1
     BARS.close()
+    if isinstance(sys.stdout, TextIOWrapper):  # a Windows pipe's encoding lacks most letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         print(json.dumps(outcome.data, allow_nan=False) if arguments.json else outcome.text, flush=True)
     except BrokenPipeError:  # the reader has seen enough, as `head` does; Python would flush again at exit

@@ -72,12 +72,11 @@ def parse(argv: Sequence[str]) -> Namespace:
         "--suggest-names", action="store_true", help=f"by an image-text encoder, a download of {ENCODER.size}"
     )
     discover.add_argument("--words", metavar="LIST", help="your own words to suggest; the study keeps them")
-    discover.add_argument(
-        "--workers", type=int, metavar="N", help="local processes (default: one for each GPU)"
-    )
-    discover.add_argument(
-        "--dask", metavar="ADDRESS", help="a Dask scheduler whose workers share these files"
-    )
+    for added in (audit, discover):
+        added.add_argument("--workers", type=int, metavar="N", help="local processes (default: by the GPUs)")
+        added.add_argument(
+            "--dask", metavar="ADDRESS", help="a Dask scheduler whose workers share these files"
+        )
 
     _rules(_study(command("check", "say whether a model's maps can be trusted")))
     command("annotations", "say what a set of annotations holds").add_argument("path", metavar="PATH")

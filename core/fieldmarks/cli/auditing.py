@@ -12,7 +12,8 @@ from fieldmarks.reports import findings, proof
 
 
 def audit(arguments: Namespace) -> Outcome:
-    found = opened_study(arguments).audit()
+    with api.workers(arguments.workers, dask=arguments.dask):
+        found = opened_study(arguments).audit()
     for id in arguments.confirm:
         found.confirm(id)
     for id in arguments.dismiss:

@@ -12,12 +12,15 @@ import numpy as np
 from fieldmarks import api
 from fieldmarks.analyses.classes import UnreadableClassError, accuracy_lines, class_summary
 from fieldmarks.analyses.features import coverage
+from fieldmarks.analyses.map_kinds import first_recipe
+from fieldmarks.analyses.room import say_if_too_large
 from fieldmarks.analyses.scoring import MethodScore, score_rows
 from fieldmarks.annotations import summarise
 from fieldmarks.basis.settings import PRESETS
 from fieldmarks.cli.auditing import audit, compare, repair
 from fieldmarks.cli.common import Outcome, model_options, opened_study, table
 from fieldmarks.cli.progress import say
+from fieldmarks.concepts.recipe import named_recipe
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.models.outputs import find_class
 from fieldmarks.storage.files import digest, write_atomically
@@ -44,6 +47,8 @@ def discover(arguments: Namespace) -> Outcome:
     results, texts, failed, suggests = {}, [], False, arguments.suggest_names
     if arguments.words:
         study.add_words(arguments.words)
+    if many:
+        _say_if_too_large(study, labels, arguments)
     with api.workers(arguments.workers, dask=arguments.dask):
         for label, folder in zip(labels, _folder_names(labels), strict=True):
             try:
@@ -65,6 +70,20 @@ def discover(arguments: Namespace) -> Outcome:
             results[label] = found.as_dict()
             texts.append(_concept_table(found, results[label]))
     return Outcome(results if many else results[labels[0]], "\n\n".join(texts), int(failed))
+
+
+def _say_if_too_large(study: api.OpenStudy, labels: list[str], arguments: Namespace) -> None:
+    catalogue, sizes = (
+        study.study.catalogue,
+        {"neurons": arguments.neurons, "components": arguments.components},
+    )
+    split = catalogue.find_split(arguments.split)
+    classes = catalogue.classes or {label: one.files for label, one in study.classes().items()}
+    photos = sum(len(catalogue.in_split(classes[label], split)[: arguments.limit]) for label in labels)
+    recipe = named_recipe(arguments.recipe or first_recipe(study.study).name, rules=arguments.rules, **sizes)[
+        0
+    ]
+    say_if_too_large(study.study, photos, recipe)
 
 
 def classes(arguments: Namespace) -> Outcome:

@@ -3,8 +3,10 @@
 import errno
 import hashlib
 import os
+import sys
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -16,6 +18,7 @@ from fieldmarks.errors import FieldmarksError
 from fieldmarks.sharing import is_in_bounds
 
 PARTIAL_PREFIX = ".partial-"
+REPLACING_TRIES = 100 if sys.platform == "win32" else 0
 
 
 def write_atomically(path: Path, content: bytes, *, durable: bool = False) -> None:
@@ -35,11 +38,21 @@ def replacing(path: Path, *, durable: bool = False) -> Iterator[BinaryIO]:
                 if durable:
                     file.flush()
                     os.fsync(file.fileno())
-            partial.replace(path)
+            _replace(partial, path)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise FieldmarksError(describe_os_error(error, path)) from error
+
+
+def _replace(new: Path, old: Path) -> None:
+    """Windows refuses while a reader has the old file open, which is never for long."""
+    for _ in range(REPLACING_TRIES):
+        with suppress(PermissionError):
+            new.replace(old)
+            return
+        time.sleep(0.02)
+    new.replace(old)
 
 
 def describe_os_error(error: OSError, path: Path | None = None) -> str:

@@ -30,7 +30,7 @@ MEASURED_PHOTOS = 32
 LARGE_PHOTO = 2_000_000  # pixels, from which reading what is needed of it from the store is quicker
 PICTURE_SIDE = 448
 MOST_DECODERS, KEPT_BYTES = 8, 200_000_000
-_MAY_BE_DEEP = (".png", ".tif", ".tiff")
+_MAY_BE_DEEP = (".png", ".tif", ".tiff", ".pgm", ".dcm", ".dicom")
 
 
 @dataclass(frozen=True)
@@ -168,7 +168,7 @@ def _loader(study: Study, file: str) -> Callable[[], Image.Image]:
             raise _BeyondRangeError(own)
         return given or measured or own
 
-    return partial(load_photo, study.path(file), scale=scale)
+    return partial(load_photo, study.path(file), scale=scale, windowed=given is None)
 
 
 @contextmanager

@@ -135,8 +135,9 @@ class Store:
         for path, status in entries:
             being_written = path.name.startswith(PARTIAL_PREFIX) and time.time() - status.st_mtime < 600
             if left > keep and not being_written:
-                path.unlink(missing_ok=True)
-                left -= status.st_size
+                with contextlib.suppress(PermissionError):  # on Windows, while it is being read
+                    path.unlink(missing_ok=True)
+                    left -= status.st_size
         return total - left
 
     def _entries(self) -> Iterator[tuple[Path, os.stat_result]]:
