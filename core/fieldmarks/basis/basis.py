@@ -62,7 +62,7 @@ class Basis:
             "layer": self.layer,
             "names": json.dumps(self.names),
         }
-        return safetensors.torch.save(tensors, metadata)
+        return safetensors.torch.save({name: one.cpu() for name, one in tensors.items()}, metadata)
 
 
 def load_basis(path: Path) -> Basis:

@@ -154,7 +154,13 @@ class Study:
         return torch.tensor(array, device=choose_device(self.session.device))
 
     def model_input(self, pixels: np.ndarray) -> "Tensor":
-        return self.tensor(self.record.preprocessing.normalise(pixels))
+        """`Preprocessing.normalise`, on the device: a GPU would wait longer for it than it computes."""
+        seen = self.record.preprocessing
+        mean, std = (
+            self.tensor(np.array(values, np.float32))[:, None, None] for values in (seen.mean, seen.std)
+        )
+        channels = self.tensor(pixels)[..., : len(mean)].movedim(-1, -3)
+        return channels.contiguous().float().div_(255).sub_(mean).div_(std)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker gets only what it needs to load the rest, once, for itself."""
