@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import os
+import stat
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -78,9 +79,21 @@ def stamp(path: Path, *, anywhere: bool = False) -> str:
     if not (anywhere or is_in_bounds(path)):
         return ""
     try:
-        status = path.stat()
+        return _stamp_of(path.stat())
     except OSError:
         return ""
+
+
+def plain_file_stamp(path: str) -> str:
+    """For a path whose folder is in bounds. Empty for a link, which could lead out of them."""
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return ""
+    return _stamp_of(status) if stat.S_ISREG(status.st_mode) else ""
+
+
+def _stamp_of(status: os.stat_result) -> str:
     return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
 
 
