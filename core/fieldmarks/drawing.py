@@ -1,6 +1,7 @@
 """Maps drawn over photos, for pages and reports alike."""
 
 import base64
+import colorsys
 import io
 
 import numpy as np
@@ -27,7 +28,12 @@ WHOLE = (0.0, 0.0, 1.0, 1.0)
 
 
 def concept_colour(concept: int) -> str:
-    return NO_CONCEPT_COLOUR if concept < 0 else CONCEPT_COLOURS[concept % len(CONCEPT_COLOURS)]
+    """Beyond the named colours, pale and deep ones alternate, with hues a golden angle apart."""
+    if concept < len(CONCEPT_COLOURS):
+        return NO_CONCEPT_COLOUR if concept < 0 else CONCEPT_COLOURS[concept]
+    step = concept - len(CONCEPT_COLOURS)
+    shade = colorsys.hls_to_rgb(step * 0.381966 % 1, *((0.8, 0.95), (0.55, 0.9), (0.33, 0.6))[step % 3])
+    return "#" + "".join(f"{round(255 * channel):02X}" for channel in shade)
 
 
 def fitted_size(photo: Image.Image, side: int = THUMBNAIL) -> tuple[int, int]:

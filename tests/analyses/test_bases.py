@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,8 +8,11 @@ from fieldmarks import BasisSettings, FieldmarksError
 from fieldmarks.analyses.bases import training
 from fieldmarks.analyses.bases.labelling import annotated_split
 from fieldmarks.analyses.bases.streams import Stream, basis_layers
+from fieldmarks.basis.basis import load_basis
+from fieldmarks.demo import RETRAINED_WEIGHTS
 from fieldmarks.study.bases import BasisId, open_basis
 from fieldmarks.study.model import classifier_of
+from fieldmarks.study.outlines import add_outline
 from fieldmarks.study.photos import model_pixels
 from fieldmarks.tasks.store import Store
 from support.small import FIRST, QUICK, open_small
@@ -83,6 +87,25 @@ def test_neither_learning_nor_the_search_sees_the_validation_photos(demo, monkey
         0 < score.s2 <= score.s1 == pytest.approx(score.label_iou.sum())
         for score in labelling.scores.values()
     )
+
+
+def test_a_basis_of_another_model_is_refused_and_one_of_an_unknown_model_is_marked(small, photos, tmp_path):
+    small.learn_bases(settings=BasisSettings(max_epochs=1)).export(path := tmp_path / "basis.safetensors")
+    other = open_small(photos, weights=RETRAINED_WEIGHTS)
+    with pytest.raises(FieldmarksError, match="learned for another model"):
+        other.import_basis(path)
+    assert small.import_basis(path).bases.is_of_this_model
+    path.write_bytes(replace(load_basis(path), model=()).to_bytes())
+    (unknown := other.import_basis(path)).export(path)
+    assert not unknown.bases.is_of_this_model and load_basis(path).model == ()
+
+
+def test_one_annotated_photo_is_enough_to_learn_and_two_to_label(small):
+    for number, can_be_labelled in enumerate((False, True)):
+        add_outline(small.study, f"{FIRST}/{number}.jpg", "wing", [(0.2, 0.2), (0.6, 0.2), (0.6, 0.6)])
+        learned = small.learn_bases(settings=BasisSettings(max_epochs=1))
+        assert learned.can_be_labelled == can_be_labelled and learned.detectors().explained > 0
+    assert learned.labelling().validation == 1
 
 
 def test_an_unknown_layer_gets_suggestions(small):

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
@@ -25,6 +26,18 @@ def test_a_note_follows_its_concept_or_waits_for_it(demo):
     assert named(min_size=8) == named(components=6) == expected
     assert len(demo.discover(SHORTCUT_SPECIES, limit=30, eps=0.001).notes().unmatched) == 2
     assert named() == expected
+
+
+def test_an_edit_under_another_grouping_does_not_move_a_note(demo):
+    found = demo.discover(SHORTCUT_SPECIES, limit=30)
+    mark = found.shortcuts()[0].concept
+    found.note(mark, name="watermark", verdict="spurious")
+    before = found.notes().by_concept[mark]
+    joined = demo.discover(SHORTCUT_SPECIES, limit=30, eps=0.6)
+    (holder,) = joined.notes().by_concept
+    assert (joined.labels == holder).sum() > (found.labels == mark).sum()
+    joined.note(holder, text="checked")
+    assert found.notes().by_concept == {mark: replace(before, text="checked")}
 
 
 def test_notes_outlive_the_store(small):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fieldmarks.analyses.predictions import Prediction, predict_sample, predictions_so_far
-from fieldmarks.analyses.targets import Target, named_target, predict_voters, voted_target
+from fieldmarks.analyses.targets import Target, named_target, output_name, predict_voters, voted_target
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.models.outputs import find_class
 from fieldmarks.study.catalogue import SPLIT_NAMES
@@ -86,7 +86,7 @@ def accuracy_lines(study: Study, summary: ClassSummary) -> list[str]:
         return []
     outputs, is_guess = study.record.outputs, summary.target.reason == "most predicted"
     verb = (
-        f"“{outputs.names[summary.target.output]}”"
+        f"“{output_name(study, summary.target.output)}”"
         if is_guess
         else "found"
         if outputs.multi_label

@@ -1,7 +1,7 @@
 """Which concept each of the user's notes is about. A note follows its concept by where it lies."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image
@@ -10,7 +10,16 @@ from fieldmarks.analyses.concepts import GroupedRun
 from fieldmarks.concepts.places import agreement
 from fieldmarks.concepts.recipe import recipe_name
 from fieldmarks.errors import EditConflictError, FieldmarksError
-from fieldmarks.study.notes import MAX_NAME, MAX_TEXT, VERDICTS, Note, Verdict, change_notes, saved_notes
+from fieldmarks.study.notes import (
+    MAX_NAME,
+    MAX_TEXT,
+    VERDICTS,
+    Note,
+    NoteSettings,
+    Verdict,
+    change_notes,
+    saved_notes,
+)
 from fieldmarks.study.study import Study
 from fieldmarks.words.naming import Suggestion
 
@@ -60,27 +69,21 @@ def save_note(
         raise FieldmarksError(f"The verdict must be 'valid', 'spurious' or None, not {verdict!r}.")
     if len(name) > MAX_NAME or len(text) > MAX_TEXT:
         raise FieldmarksError(f"A name can have {MAX_NAME} characters and a note {MAX_TEXT:,}.")
-    selection = result.run.selection
-    anchors = {
-        file: _small(sketch).tolist() for file, sketch in list(result.sketches(concept).items())[:ANCHORS]
-    }
-    note = Note(
-        os.urandom(8).hex(),
-        selection.label,
-        selection.target,
-        name.strip(),
-        verdict,
-        text,
-        anchors,
-        recipe_name(selection.recipe),
-    )
 
     def change(notes: list[Note]) -> list[Note]:
         current = _placed(notes, result).by_concept.get(concept)
-        if current is not None and current != replaces:
+        if current and current != replaces:
+            if (current.name, current.verdict, current.text) == (
+                name.strip(),
+                verdict,
+                text,
+            ):  # as after a double click
+                return notes
             raise EditConflictError("Someone else saved a note on this concept while you were writing.")
-        replaced = {replaces.id} if replaces in notes and replaces else set()
-        kept = [other for other in notes if other.id not in replaced]
+        # An edit leaves a note where it was made, whichever grouping shows it now.
+        place = current or _anchored(result, concept)
+        note = replace(place, name=name.strip(), verdict=verdict, text=text)
+        kept = [other for other in notes if other not in (current, replaces)]
         return [*kept, note] if note.name or verdict or text.strip() else kept
 
     change_notes(study, change)
@@ -89,6 +92,22 @@ def save_note(
 def move_note(study: Study, result: GroupedRun, note: Note, concept: int) -> None:
     """Give an unmatched note to a concept that has none."""
     save_note(study, result, concept, name=note.name, verdict=note.verdict, text=note.text, replaces=note)
+
+
+def _anchored(result: GroupedRun, concept: int) -> Note:
+    """An empty note on the concept."""
+    selection, sketches = result.run.selection, list(result.sketches(concept).items())[:ANCHORS]
+    return Note(
+        os.urandom(8).hex(),
+        selection.label,
+        selection.target,
+        "",
+        None,
+        "",
+        {file: _small(sketch).tolist() for file, sketch in sketches},
+        recipe_name(selection.recipe),
+        NoteSettings(selection.limit, selection.split, selection.recipe, result.grouping),
+    )
 
 
 def _placed(notes: list[Note], result: GroupedRun) -> ClassNotes:

@@ -136,17 +136,19 @@ def score_cams(study: Study, selection: Selection, source: AnnotationSource) -> 
 @task("Compare methods on {selection.label}")
 def compare_methods(study: Study, selection: Selection, source: str, cams: bool) -> dict[str, MethodScore]:
     """The paper's comparison, and two controls. An exported study gives those that it has."""
-    methods = {
-        "DCNE": MethodScore(selection.recipe.components, score_components(study, selection, source).score)
-    }
     has_rules = study.is_exported or exact_support(study).refusal is None
-    for scoring in (score_controls, *[score_maps] * has_rules, *[score_cams] * cams):
-        found = (
-            scoring.stored(study, selection, source)
-            if study.is_exported
-            else scoring(study, selection, source)
-        )
-        methods = methods | (found.methods if found else {}) | {"DCNE": methods["DCNE"]}
+    scorings = (score_controls, *[score_maps] * has_rules, *[score_cams] * cams)
+    others = [(one.stored if study.is_exported else one)(study, selection, source) for one in scorings]
+    return beside_components(selection, score_components(study, selection, source).score, others)
+
+
+def beside_components(
+    selection: Selection, own: Score, others: list[MethodScores | None]
+) -> dict[str, MethodScore]:
+    """DCNE is always the selection's own score, though CRP's comes with that of the exact components."""
+    methods = {"DCNE": MethodScore(selection.recipe.components, own)}
+    for found in filter(None, others):
+        methods |= {name: method for name, method in found.methods.items() if name != "DCNE"}
     return methods
 
 

@@ -1,13 +1,14 @@
 """Which photos are explained, for which output, and how."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fieldmarks.analyses.classes import class_summary
 from fieldmarks.analyses.map_kinds import first_recipe
-from fieldmarks.concepts.recipe import Recipe, recipe_name
+from fieldmarks.analyses.targets import named_target
+from fieldmarks.concepts.recipe import RECIPES, Grouping, Recipe, grouping_for, recipe_name
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.study.catalogue import SPLIT_NAMES
-from fieldmarks.study.notes import saved_notes
+from fieldmarks.study.notes import Note, saved_notes
 from fieldmarks.study.photos import photos_state
 from fieldmarks.study.study import NOT_EXPORTED, Study
 from fieldmarks.tasks.analysis import analysis
@@ -32,6 +33,9 @@ class Selection:
 
     def state(self, study: Study) -> object:
         return self, photos_state(study, self.files(study))
+
+
+View = tuple[Selection, Grouping]
 
 
 def select(
@@ -68,12 +72,55 @@ def last_selection(study: Study, label: str) -> Selection | None:
     return None
 
 
+def noted_view(study: Study, note: Note) -> View:
+    """The result that the note was written on."""
+    if settings := note.settings:
+        selection = Selection(note.label, note.target, settings.limit, settings.recipe, split=settings.split)
+        return _within_class(study, selection), settings.grouping
+    last = last_selection(study, note.label)
+    if last and last.target == note.target and (study.is_exported or recipe_name(last.recipe) == note.recipe):
+        return last, grouping_for(last.recipe)
+    # The smallest of the usual samples that has all of the note's photos.
+    files, (recipe, grouping) = study.catalogue.classes.get(note.label, []), RECIPES[note.recipe]
+    latest = max((number for number, file in enumerate(files) if file in note.anchors), default=0)
+    limit = (latest // FIRST_SAMPLE + 1) * FIRST_SAMPLE
+    return _within_class(study, Selection(note.label, note.target, limit, recipe)), grouping
+
+
+def usual_view(study: Study, label: str) -> View | None:
+    """What a class opens with: the result of its latest note, or else the last one seen.
+
+    A trial of another output than the class's own is neither.
+    """
+    own = named_target(study, label)
+    for note in saved_notes(study, label)[::-1]:
+        if own is None or note.target == own.output:
+            return noted_view(study, note)
+    if (last := last_selection(study, label)) and (own is None or last.target == own.output):
+        return last, grouping_for(last.recipe)
+    return None
+
+
+def remember_selection(study: Study, selection: Selection) -> None:
+    """For a result that was stored already, so that no work has recorded it."""
+    own = named_target(study, selection.label)
+    is_own = own is None or own.output == selection.target
+    if is_own and last_selection(study, selection.label) != selection:
+        last_selection.put(selection, study, selection.label)
+
+
+def _within_class(study: Study, selection: Selection) -> Selection:
+    """As `select` gives it: a limit that takes all photos is none."""
+    files = study.catalogue.in_split(study.catalogue.classes.get(selection.label, []), selection.split)
+    return replace(selection, limit=None) if 0 < len(files) <= (selection.limit or 0) else selection
+
+
 def own_recipe(study: Study, name: str) -> str | None:
     """That of the class's latest note, or of its exported results. Another would give it other concepts."""
     label = class_summary(study, name, needs_target=False).label
-    if study.is_exported and (last := last_selection(study, label)):
-        return recipe_name(last.recipe)
-    return next((note.recipe for note in saved_notes(study, label)[::-1]), None)
+    if notes := saved_notes(study, label):
+        return recipe_name(noted_view(study, notes[-1])[0].recipe)
+    return recipe_name(last.recipe) if study.is_exported and (last := last_selection(study, label)) else None
 
 
 def usual_recipe(study: Study, name: str) -> str:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from fieldmarks.analyses.predictions import Prediction, predict
+from fieldmarks.models.outputs import readable
+from fieldmarks.study.record import StudyRecord
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.session import QUICK
 from fieldmarks.tasks.task import task
@@ -58,5 +60,16 @@ def predict_voters(study: Study, label: str) -> dict[str, Prediction]:
     return predict(study, study.catalogue.classes[label][:VOTERS])
 
 
-def choose_target(study: Study, label: str, output: int) -> None:
-    study.change(lambda record: replace(record, targets={**record.targets, label: output}))
+def choose_target(study: Study, label: str, output: int | None) -> None:
+    """The class's accuracy and audit follow it. None takes the choice back."""
+
+    def change(record: StudyRecord) -> StudyRecord:
+        others = {other: chosen for other, chosen in record.targets.items() if other != label}
+        return replace(record, targets=others if output is None else record.targets | {label: output})
+
+    study.change(change)
+
+
+def output_name(study: Study, output: int) -> str:
+    """As pages and reports show it. It may be the name of a folder."""
+    return readable(study.record.outputs.names[output])

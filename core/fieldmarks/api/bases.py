@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fieldmarks.analyses.bases import exploring
-from fieldmarks.analyses.bases.labelling import Labelling, label_bases
+from fieldmarks.analyses.bases.labelling import Labelling, can_label, label_bases
 from fieldmarks.analyses.words.names import name_detectors
 from fieldmarks.api.concepts import ClassConcepts
 from fieldmarks.api.current import current
@@ -25,6 +25,12 @@ class ConceptBases:
 
     def __repr__(self) -> str:
         return f"<ConceptBases of {self.bases.layer}: {', '.join(self.bases.kinds)}>"
+
+    @property
+    @current
+    def can_be_labelled(self) -> bool:
+        """Whether at least two photos are annotated."""
+        return can_label(self.study, self.study.record.annotations, self.bases.plan)
 
     @current
     def labelling(self) -> Labelling:

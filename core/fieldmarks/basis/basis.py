@@ -26,6 +26,7 @@ class Basis:
     thresholds: Tensor  # [D], in the layer's own units
     layer: str = ""
     names: tuple[str, ...] = ()  # one per detector, or none at all
+    model: tuple[str, ...] = ()  # marks of the model that it was learned for, if that is known
 
     def __post_init__(self) -> None:
         if self.names and len(self.names) != len(self):
@@ -61,6 +62,7 @@ class Basis:
             "kind": self.kind,
             "layer": self.layer,
             "names": json.dumps(self.names),
+            "model": " ".join(self.model),
         }
         return safetensors.torch.save({name: one.cpu() for name, one in tensors.items()}, metadata)
 
@@ -69,7 +71,9 @@ def load_basis(path: Path) -> Basis:
     """Read and check a file that holds `Basis.to_bytes()`. The basis is on the CPU."""
 
     def refusal(cause: str) -> FieldmarksError:
-        return FieldmarksError(f"{path} is not a usable basis: {cause}. Export it again from Fieldmarks.")
+        return FieldmarksError(
+            f"{path.name} is not a usable basis: {cause}. Export it again from Fieldmarks."
+        )
 
     try:
         with safe_open(path, framework="pt") as file:
@@ -78,8 +82,10 @@ def load_basis(path: Path) -> Basis:
                 raise refusal(f"its format is {metadata.get('format')!r}, not {_FORMAT!r}")
             directions, thresholds = (file.get_tensor(key).float() for key in ("directions", "thresholds"))
         names = json.loads(metadata.get("names", "[]"))
-    except (OSError, SafetensorError, ValueError, RecursionError) as error:
+    except OSError as error:
         raise refusal(str(error)) from error
+    except (SafetensorError, ValueError, RecursionError) as error:
+        raise refusal("it is damaged, or is another kind of file") from error
 
     size = thresholds.numel()
     if not size or thresholds.shape != (size,) or directions.shape != (size, size):
@@ -94,5 +100,7 @@ def load_basis(path: Path) -> Basis:
         raise refusal("it is marked natural, but its directions are not the layer's channels")
     if not (isinstance(names, list) and len(names) in (0, size) and all(isinstance(n, str) for n in names)):
         raise refusal(f"its names are not a list of {size} texts")
-    layer = metadata.get("layer", "")
-    return Basis(kind=kind, directions=directions, thresholds=thresholds, layer=layer, names=tuple(names))
+    layer, model = metadata.get("layer", ""), tuple(metadata.get("model", "").split())
+    return Basis(
+        kind=kind, directions=directions, thresholds=thresholds, layer=layer, names=tuple(names), model=model
+    )

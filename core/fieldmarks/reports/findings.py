@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from fieldmarks.analyses.audit.review import Review
+from fieldmarks.analyses.targets import output_name
 from fieldmarks.audit.findings import KIND_NAMES, Concerned, Finding, Gap, Shot
 from fieldmarks.audit.regions import box_mask
 from fieldmarks.drawing import fitted_size, spotlight
@@ -177,11 +178,7 @@ def shot_picture(shot: Shot) -> Image.Image:
 
 
 def shot_caption(study: Study, shot: Shot) -> str:
-    return (
-        "nothing"
-        if shot.output is None
-        else f"{shot.probability:.0%} {readable(study.record.outputs.names[shot.output])}"
-    )
+    return "nothing" if shot.output is None else f"{shot.probability:.0%} {output_name(study, shot.output)}"
 
 
 def example_titles(finding: Finding) -> tuple[str, str]:

@@ -21,6 +21,7 @@ from fieldmarks.analyses.scoring import ComponentScores, NoFeaturesError, score_
 from fieldmarks.analyses.selection import Selection
 from fieldmarks.analyses.shortcuts import Shortcuts, shortcuts
 from fieldmarks.analyses.suspects import Suspects, suspects
+from fieldmarks.analyses.targets import output_name
 from fieldmarks.analyses.words.names import stored_suggestions
 from fieldmarks.analyses.words.searching import stored_field_marks
 from fieldmarks.concepts.recipe import RECIPES, Grouping, checked_recipe, recipe_name
@@ -106,7 +107,7 @@ def render_report(study: Study, result: GroupedRun, parts: Parts) -> str:
         "report.html",
         title=readable(run.selection.label),
         study=study.record,
-        output=study.record.outputs.names[run.selection.target],
+        output=output_name(study, run.selection.target),
         split=SPLIT_NAMES.get(run.selection.split or "", ""),
         result=result,
         concepts=concepts,

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,14 +15,32 @@ FORMAT = 2  # a record of format 1 reads as it is: each field that came later ha
 Record = TypeVar("Record")
 
 
+class DamagedRecordError(FieldmarksError):
+    """The file doesn't hold what its name says."""
+
+
 def read_record(kind: type[Record], path: Path) -> Record:
+    return _decoded(kind, path, path.read_bytes())
+
+
+def shared_record(kind: type[Record], path: Path) -> Record:
+    """Like `read_record`, but the same content is decoded only once, so the caller must not change it."""
+    return _decoded_once(kind, path, path.read_bytes())
+
+
+def _decoded(kind: type[Record], path: Path, saved: bytes) -> Record:
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(saved)
         if content["format"] > FORMAT:
             raise FieldmarksError(f"{path} was saved by a newer Fieldmarks. Upgrade to open it.")
         return adapter(kind).validate_python(content["content"])
     except (ValueError, KeyError, TypeError) as error:
-        raise FieldmarksError(f"{path} is damaged. It is left as it is; restore it from a backup.") from error
+        raise DamagedRecordError(
+            f"{path} is damaged. It is left as it is; restore it from a backup."
+        ) from error
+
+
+_decoded_once: Callable[..., Any] = lru_cache(8)(_decoded)
 
 
 def change_record(kind: type[Record], path: Path, change: Callable[[Record | None], Record]) -> Record:

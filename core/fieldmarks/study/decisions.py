@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from fieldmarks.storage.records import change_record, read_record
 from fieldmarks.study.study import Study
 
 Choice = Literal["confirmed", "dismissed"]
@@ -30,11 +29,8 @@ class Decisions:
 
 
 def saved_decisions(study: Study) -> list[Decision]:
-    path = study.folder / DECISIONS_FILE
-    return read_record(Decisions, path).each if path.exists() else []
+    return study.read(DECISIONS_FILE, Decisions()).each
 
 
 def change_decisions(study: Study, change: Callable[[list[Decision]], list[Decision]]) -> None:
-    change_record(
-        Decisions, study.folder / DECISIONS_FILE, lambda old: Decisions(change(old.each if old else []))
-    )
+    study.edit(DECISIONS_FILE, Decisions(), lambda saved: Decisions(change(saved.each)))

@@ -4,13 +4,23 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from fieldmarks.storage.records import change_record, read_record
+from fieldmarks.concepts.recipe import Grouping, Recipe
 from fieldmarks.study.study import Study
 
 Verdict = Literal["valid", "spurious"]
 VERDICTS: tuple[Verdict, ...] = ("valid", "spurious")
 NOTES_FILE = "notes.json"
 MAX_NAME, MAX_TEXT = 200, 20_000
+
+
+@dataclass(frozen=True)
+class NoteSettings:
+    """Those under which a note's concept was found, so that it can be found again."""
+
+    limit: int | None
+    split: str | None
+    recipe: Recipe
+    grouping: Grouping
 
 
 @dataclass(frozen=True)
@@ -23,6 +33,7 @@ class Note:
     text: str
     anchors: dict[str, list[list[int]]]  # file → a small map of where the concept lay
     recipe: str = "exact"  # that it was made under, which in format 1 was the default
+    settings: NoteSettings | None = None  # format 1 did not keep them
 
 
 @dataclass(frozen=True)
@@ -32,16 +43,12 @@ class Notebook:
 
 def saved_notes(study: Study, label: str | None = None) -> list[Note]:
     """A class's, or all."""
-    path = study.folder / NOTES_FILE
-    notes = read_record(Notebook, path).notes if path.exists() else []
-    return [note for note in notes if label in (None, note.label)]
+    return [note for note in study.read(NOTES_FILE, Notebook()).notes if label in (None, note.label)]
 
 
 def change_notes(study: Study, change: Callable[[list[Note]], list[Note]]) -> None:
     """`change` gets those of all classes, and no other edit comes in between."""
-    change_record(
-        Notebook, study.folder / NOTES_FILE, lambda book: Notebook(change(book.notes if book else []))
-    )
+    study.edit(NOTES_FILE, Notebook(), lambda book: Notebook(change(book.notes)))
 
 
 def delete_note(study: Study, note: Note) -> None:

@@ -2,34 +2,32 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from filelock import FileLock
-
 from fieldmarks.annotations import Outline, outlines_to_coco
+from fieldmarks.errors import FieldmarksError
 from fieldmarks.images import upright_size
 from fieldmarks.storage.files import write_atomically
-from fieldmarks.storage.records import change_record, read_record
-from fieldmarks.study.annotations import choose_annotations
+from fieldmarks.study.annotations import forget_annotations, keep_annotations
 from fieldmarks.study.study import Study
 
-OUTLINES_FILE = "outlines.json"
+OUTLINES_FILE, COCO_FILE = "outlines.json", "outlines.coco.json"
+SMALLEST_AREA = 2e-4  # of the view: about three pixels square at 224
 
 
 @dataclass(frozen=True)
 class Outlines:
-    outlines: list[Outline]
+    outlines: list[Outline] = field(default_factory=list)
 
 
 def saved_outlines(study: Study) -> list[Outline]:
-    path = study.folder / OUTLINES_FILE
-    return read_record(Outlines, path).outlines if path.exists() else []
+    return study.read(OUTLINES_FILE, Outlines()).outlines
 
 
 def coco_file(study: Study) -> Path:
     """The outlines as annotations, for scoring and for other tools."""
-    return study.folder / "outlines.coco.json"
+    return study.folder / COCO_FILE
 
 
 def add_outline(study: Study, file: str, feature: str, points: list[tuple[float, float]]) -> None:
@@ -40,8 +38,14 @@ def add_outline(study: Study, file: str, feature: str, points: list[tuple[float,
     outline = Outline(
         file, size, feature.strip(), [(x0 + x * (x1 - x0), y0 + y * (y1 - y0)) for x, y in inside]
     )
-    outlines_to_coco([outline])  # refuses one without a name or an area
-    _change(study, lambda outlines: [*outlines, outline])
+    area = outlines_to_coco([outline])["annotations"][0]["area"] if len(points) >= 3 else 0
+    if area < SMALLEST_AREA * (x1 - x0) * (y1 - y0):
+        raise FieldmarksError("That line encloses nothing. Drag all the way around the feature.")
+    keep_outline(study, outline)
+
+
+def keep_outline(study: Study, outline: Outline) -> None:
+    _change(study, lambda outlines: outlines if outline in outlines else [*outlines, outline])
 
 
 def remove_outline(study: Study, outline: Outline) -> None:
@@ -54,12 +58,11 @@ def points_in_view(study: Study, outline: Outline) -> list[tuple[float, float]]:
 
 
 def _change(study: Study, change: Callable[[list[Outline]], list[Outline]]) -> None:
-    path, coco = study.folder / OUTLINES_FILE, coco_file(study)
-    with FileLock(coco.with_name(f".{coco.name}.lock")):
-        outlines = change_record(
-            Outlines, path, lambda saved: Outlines(change(saved.outlines if saved else []))
+    coco = coco_file(study)
+    with study.writing():
+        outlines = study.edit(
+            OUTLINES_FILE, Outlines(), lambda saved: Outlines(change(saved.outlines))
         ).outlines
         write_atomically(coco, json.dumps(outlines_to_coco(outlines)).encode())
-    study.seen.stamps.pop(f"annotations:{coco}", None)
-    if study.record.annotations in (None, str(coco)):
-        choose_annotations(study, str(coco) if outlines else None)
+        study.seen.stamps.pop(f"annotations:{coco}", None)
+        (keep_annotations if outlines else forget_annotations)(study, str(coco))

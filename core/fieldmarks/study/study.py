@@ -2,20 +2,22 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
+from filelock import FileLock
 
-from fieldmarks.errors import FieldmarksError
+from fieldmarks.errors import EditConflictError, FieldmarksError
 from fieldmarks.images import View
 from fieldmarks.models.spec import EXPORTED, IN_MEMORY
-from fieldmarks.paths import home_folder
-from fieldmarks.storage.files import digest
-from fieldmarks.storage.records import change_record, read_record
+from fieldmarks.sharing import is_in_bounds
+from fieldmarks.storage.files import digest, plain_file_stamp, stamp
+from fieldmarks.storage.records import Record, change_record, read_record, shared_record
 from fieldmarks.study.catalogue import Catalogue, Snapshot
 from fieldmarks.study.record import RECORD_FILE, SNAPSHOT_FILE, StudyRecord, studies_folder
 from fieldmarks.tasks.session import OutOfDateError, Session
@@ -30,11 +32,16 @@ UPLOADED = "upload:"
 NOT_EXPORTED = "This study came without its model and photos, and the export doesn't hold this result."
 
 
+class NoStudyError(FieldmarksError):
+    """It was never here, or has been deleted."""
+
+
 @dataclass
 class Observations:
     """What one page or call has seen of the study's files. It looks at each once."""
 
     stamps: dict[str, str] = field(default_factory=dict)
+    folders: dict[str, str] = field(default_factory=dict)  # of photos → its full path, if it may be read
     unreadable: dict[str, str] = field(default_factory=dict)  # file → why
     suspects: set[str] | None = None  # files that could not be read before, and are yet to be tried again
     pixel_digests: dict[str, str] = field(default_factory=dict)
@@ -51,12 +58,13 @@ class Study:
         self.relatives: dict[
             str, Study
         ] = {}  # other studies by id; one of a module in memory can't be loaded
+        self._was_saved = is_saved(id)
 
     @classmethod
     def load(cls, id: str, session: Session) -> "Study":
         path = studies_folder() / id / RECORD_FILE
         if not re.fullmatch("[0-9a-f]{12}", id) or not path.exists():
-            raise FieldmarksError("There is no such study here. It may have been deleted.")
+            raise NoStudyError("There is no such study here. It may have been deleted.")
         record = read_record(StudyRecord, path)
         if record.model.architecture == EXPORTED:
             session = replace(session, store=Store(path.parent / RESULTS))
@@ -107,6 +115,17 @@ class Study:
             self.seen.stamps[name] = current() if carried is None else carried.get(name, "")
         return self.seen.stamps[name]
 
+    def photo_stamp(self, file: str) -> str:
+        """`stamp(self.path(file))`, but quick for a plain file, since an audit's key has every photo's."""
+        folder, _, name = file.rpartition("/")
+        if file in self.catalogue.labels:
+            if (prefix := self.seen.folders.get(folder)) is None:
+                path = self.path(file).parent
+                prefix = self.seen.folders[folder] = f"{path}{os.sep}" if is_in_bounds(path) else ""
+            if prefix and (found := plain_file_stamp(prefix + name)):
+                return found
+        return stamp(self.path(file))
+
     def with_session(self, session: Session) -> "Study":
         """The same study, with what it has loaded, for another session."""
         study = Study(self.id, self.record, session)
@@ -121,21 +140,47 @@ class Study:
             else Study.load(id, self.session)
         )
 
+    @contextmanager
+    def writing(self) -> Iterator[Path]:
+        """Its folder, which nobody else changes or deletes meanwhile."""
+        with folder_lock(self.id):
+            if self._was_saved and not is_saved(self.id):
+                raise NoStudyError(
+                    f"“{self.record.title}” has been deleted, so nothing was saved. "
+                    "Restore it on the Studies page, and try again."
+                )
+            yield self.folder
+            self._was_saved = is_saved(self.id)
+
+    def read(self, file: str, empty: Record) -> Record:
+        """One of the user's records in its folder, or `empty` if there is none yet."""
+        path = self.folder / file
+        return shared_record(type(empty), path) if path.exists() else empty
+
+    def edit(self, file: str, empty: Record, change: Callable[[Record], Record]) -> Record:
+        """`change` gets the record as it is saved, and no other edit comes in between."""
+        with self.writing() as folder:
+            return change_record(type(empty), folder / file, lambda saved: change(saved or empty))
+
     def change(self, change: Callable[[StudyRecord], StudyRecord]) -> None:
-        self.record = change_record(
-            StudyRecord, self.folder / RECORD_FILE, lambda saved: change(saved or self.record)
-        )
+        self.record = self.edit(RECORD_FILE, self.record, change)
+
+    def rename(self, title: str, *, replaces: str) -> None:
+        """`replaces` is the title as the editor last saw it. A later one is not overwritten."""
+
+        def change(record: StudyRecord) -> StudyRecord:
+            if record.title not in (replaces, title):
+                raise EditConflictError("Someone else has just renamed the study.")
+            return replace(record, title=title)
+
+        if (title := title.strip()) not in ("", replaces):
+            self.change(change)
 
     def start_over(self, change: Callable[[StudyRecord], StudyRecord], why: str) -> NoReturn:
         """For a change that outdates the results, those that the caller holds included."""
         self.change(change)
         self.seen = Observations()
         raise OutOfDateError(f"{why} Try again.")
-
-    def delete(self) -> None:
-        """Move the study to the `trash` folder, from which it can be moved back."""
-        (trash := home_folder() / "trash" / os.urandom(4).hex()).mkdir(parents=True)
-        self.folder.rename(trash / self.id)
 
     def path(self, file: str) -> Path:
         """A photo of the study, or one that was uploaded to compare with it."""
@@ -166,6 +211,15 @@ class Study:
         """A worker gets only what it needs to load the rest, once, for itself."""
         where = (self.catalogue.collection.root, self.session.store.folder.parent)
         return _in_worker, (self.id, self.record, self.session.device, *where)
+
+
+def is_saved(id: str) -> bool:
+    return (studies_folder() / id / RECORD_FILE).exists()
+
+
+def folder_lock(id: str) -> FileLock:
+    """It lies beside the study's folder, which may be moved while it is held. A thread may take it twice."""
+    return FileLock(studies_folder() / f".{id}.lock", is_singleton=True)
 
 
 def _in_worker(id: str, record: StudyRecord, device: str, photos: Path, cache: Path) -> Study:

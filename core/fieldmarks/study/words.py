@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from fieldmarks.errors import FieldmarksError
-from fieldmarks.storage.records import change_record, read_record
 from fieldmarks.study.study import Study
 
 WORDS_FILE = "words.json"
@@ -32,24 +31,28 @@ def phrases_in(text: str | Iterable[str]) -> list[str]:
 
 
 def own_words(study: Study) -> OwnWords:
-    path = study.folder / WORDS_FILE
-    return read_record(OwnWords, path) if path.exists() else OwnWords()
+    return study.read(WORDS_FILE, OwnWords())
 
 
 def change_vocabulary(study: Study, *, added: Iterable[str] = (), removed: Iterable[str] = ()) -> None:
     """As a difference, so that what someone else has added meanwhile stays."""
+    _change(study, lambda saved: replace(saved, vocabulary=_merged(saved.vocabulary, added, removed)))
+
+
+def expect_marks(study: Study, label: str, marks: list[str], *, replaces: list[str] | None = None) -> None:
+    """`replaces` is the list as the editor last saw it. What someone else has added since then stays."""
+
+    def change(saved: OwnWords) -> OwnWords:
+        kept = [] if replaces is None else saved.expected.get(label, [])
+        return replace(saved, expected=saved.expected | {label: _merged(kept, marks, replaces or ())})
+
+    _change(study, change)
+
+
+def _merged(saved: list[str], added: Iterable[str], removed: Iterable[str]) -> list[str]:
     gone = set(removed)
-    _change(
-        study,
-        lambda saved: replace(
-            saved, vocabulary=phrases_in([*(word for word in saved.vocabulary if word not in gone), *added])
-        ),
-    )
-
-
-def expect_marks(study: Study, label: str, marks: list[str]) -> None:
-    _change(study, lambda saved: replace(saved, expected=saved.expected | {label: marks}))
+    return phrases_in([*(phrase for phrase in saved if phrase not in gone), *added])
 
 
 def _change(study: Study, change: Callable[[OwnWords], OwnWords]) -> None:
-    change_record(OwnWords, study.folder / WORDS_FILE, lambda saved: change(saved or OwnWords()))
+    study.edit(WORDS_FILE, OwnWords(), change)

@@ -39,6 +39,9 @@ class Job:
     error: str | None = None
     interruptions: int = 0
     fruitless_starts: int = 0
+    device: str = ""  # what does the work, in plain words
+    ended: float | None = None
+    is_dismissed: bool = False  # someone has read why it stopped
 
     @property
     def is_active(self) -> bool:
@@ -65,6 +68,10 @@ def submit(request: Request) -> Job:
 
 def cancel(id: str) -> None:
     update(id, lambda job: replace(job, state="cancelled") if job.is_active else job)
+
+
+def dismiss(id: str) -> None:
+    update(id, lambda job: replace(job, is_dismissed=not job.is_active))
 
 
 def hurry(id: str) -> None:
@@ -151,6 +158,8 @@ def _read(path: Path) -> Job | None:
 
 
 def _save(job: Job) -> Job:
+    if not (job.is_active or job.ended):
+        job = replace(job, ended=time.time())
     write_atomically(_path(job.id), adapter(Job).dump_json(job))
     return job
 

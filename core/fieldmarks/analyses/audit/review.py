@@ -113,14 +113,17 @@ def forget(study: Study, decision: Decision) -> None:
 
 def _is_decided(finding: Finding, decision: Decision) -> bool:
     """An id alone could pass a decision on to another mark, or to other photos."""
-    shared = [file for file in decision.boxes if file in finding.photos]
-    if finding.kind != decision.kind or len(shared) < SAME_FINDING * len(decision.boxes):
+    is_mark = finding.kind == "mark"
+    is_alike = (
+        not {*finding.labels}.isdisjoint(decision.labels) if is_mark else finding.id == decision.finding
+    )
+    if finding.kind != decision.kind or not is_alike:
         return False
-    if finding.kind != "mark":
-        is_grown = len(decision.boxes) < REMEMBERED_PHOTOS and len(shared) < SAME_FINDING * len(
-            finding.photos
-        )
-        return finding.id == decision.finding and not is_grown
+    shared = [file for file in decision.boxes if file in finding.photos]
+    if len(shared) < SAME_FINDING * len(decision.boxes):
+        return False
+    if not is_mark:  # unless it has grown into something else
+        return len(decision.boxes) >= REMEMBERED_PHOTOS or len(shared) >= SAME_FINDING * len(finding.photos)
     pairs = [(decision.boxes[file], finding.photos[file].box) for file in shared]
     apart = [np.abs(np.subtract(then, now)).mean() for then, now in pairs if then and now]
-    return bool({*finding.labels} & {*decision.labels} and apart and np.median(apart) < SAME_PLACE)
+    return bool(apart and np.median(apart) < SAME_PLACE)

@@ -6,7 +6,7 @@ from fieldmarks.analyses.bases.streams import basis_layers
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.sharing import require_in_bounds
 from fieldmarks.storage.files import digest, file_digest
-from fieldmarks.study.bases import Bases, find_bases, publish, save_basis
+from fieldmarks.study.bases import Bases, find_bases, model_marks, publish, save_basis
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.session import QUICK
 from fieldmarks.tasks.task import task
@@ -23,6 +23,11 @@ def import_basis(study: Study, path: str) -> Bases:
     from fieldmarks.basis.basis import load_basis
 
     basis, layers = load_basis(Path(path)), basis_layers(study)
+    if basis.model and not {*basis.model} & {*model_marks(study)}:
+        raise FieldmarksError(
+            "This basis was learned for another model, so its detectors and their names would mean something "
+            "else here. Learn a basis for this model instead."
+        )
     layer = layers.find(basis.layer or None)
     if (channels := layers.shapes[layer][0]) != len(basis):
         raise FieldmarksError(
@@ -30,4 +35,7 @@ def import_basis(study: Study, path: str) -> Bases:
         )
     save_basis(study, id, basis.named(layer=layer))
     names = {detector: name for detector, name in enumerate(basis.names) if name}
-    return publish(study, Bases(id, layer, len(basis), [basis.kind], names={basis.kind: names}))
+    bases = Bases(
+        id, layer, len(basis), [basis.kind], names={basis.kind: names}, knows_its_model=bool(basis.model)
+    )
+    return publish(study, bases)

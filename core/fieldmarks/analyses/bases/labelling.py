@@ -12,7 +12,7 @@ from fieldmarks.arrays import Array
 from fieldmarks.basis.settings import DETECTION_IOU
 from fieldmarks.images import upright_size
 from fieldmarks.study.annotations import AnnotationSource, matched
-from fieldmarks.study.bases import BasisId, find_bases, open_basis
+from fieldmarks.study.bases import BasisId, BasisPlan, find_bases, open_basis
 from fieldmarks.study.photos import photos_state
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.analysis import analysis
@@ -77,12 +77,22 @@ class Labelled:
         return ((batch, [labels(file) for file in files]) for files, batch in self.stream.with_files())
 
 
+def can_label(study: Study, source: str | None, plan: BasisPlan | None) -> bool:
+    """It takes one annotated photo to label the detectors, and another to score them."""
+    return source is not None and len(_annotated_files(study, source, plan.limit if plan else None)) >= 2
+
+
+def _annotated_files(study: Study, source: str, limit: int | None) -> list[str]:
+    annotated = set(coverage(study, source).files)
+    return [file for file in list(study.catalogue.labels)[:limit] if file in annotated]
+
+
 def annotated_split(study: Study, source: str, *, limit: int | None) -> tuple[list[str], list[str]]:
     """Training and validation photos: the annotations' own split, as in Broden, or else a seeded one."""
     from fieldmarks.basis.splits import split_images
 
     images = matched(study, source)[1].matched
-    files = [file for file in list(study.catalogue.labels)[:limit] if file in images]
+    files = _annotated_files(study, source, limit)
     training = [file for file in files if images[file].split == "train"]
     validation = [file for file in files if images[file].split == "val"]
     return (training, validation) if training and validation else split_images(sorted(files))

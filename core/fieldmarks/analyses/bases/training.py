@@ -4,7 +4,7 @@ import time
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING
 
-from fieldmarks.analyses.bases.labelling import Labelled, annotated_split, counted_categories
+from fieldmarks.analyses.bases.labelling import Labelled, annotated_split, can_label, counted_categories
 from fieldmarks.analyses.bases.streams import Stream, basis_layers, head_for
 from fieldmarks.arrays import Array
 from fieldmarks.basis.settings import KINDS, BasisSettings
@@ -105,7 +105,9 @@ def _checkpoint(study: Study, files: PhotoFiles, layer: str, settings: BasisSett
 
 def _training_files(study: Study, plan: BasisPlan) -> list[str]:
     basis_layers(study).find(plan.layer)
-    held_out = set(annotated_split(study, plan.source, limit=plan.limit)[1] if plan.source else ())
+    held_out: set[str] = set()
+    if plan.source and can_label(study, plan.source, plan):
+        held_out.update(annotated_split(study, plan.source, limit=plan.limit)[1])
     return [file for file in list(study.catalogue.labels)[: plan.limit] if file not in held_out]
 
 
