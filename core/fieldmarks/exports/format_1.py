@@ -71,11 +71,19 @@ class _Migration:
             )
         self.photos()
         runs = dict(filter(None, map(self.class_run, summarise_classes(study))))
-        for (first, one), (second, other) in permutations(runs.items(), 2):
-            groupings = [grouping_for(run.selection.recipe) for run in (one, other)]
-            old = self.key(*map(digest, (first, second), map(_grouping, groupings)))
-            self.move(contrast, (one.selection, other.selection, *groupings), old)
+        self.contrasts(runs)
         self.bases(runs)
+
+    def contrasts(self, runs: dict[str, Run]) -> None:
+        """Few of the pairs of classes have one, so the entries are listed once and not looked for."""
+        left = {path.name for path in (self.study.session.store.folder / "1" / "Contrast").glob("*/*")}
+        for (first, one), (second, other) in permutations(runs.items(), 2):
+            if not left:
+                return
+            groupings = [grouping_for(run.selection.recipe) for run in (one, other)]
+            if (old := self.key(*map(digest, (first, second), map(_grouping, groupings)))) in left:
+                self.move(contrast, (one.selection, other.selection, *groupings), old)
+                left.remove(old)
 
     def photos(self) -> None:
         study, side = self.study, self.preprocessing["size"]
