@@ -4,9 +4,10 @@ import streamlit as st
 from starlette.middleware import Middleware
 
 from fieldmarks.ui.access import AccessCheck
+from fieldmarks.ui.failures import show_failure
 from fieldmarks.ui.links import PAGES, script
 from fieldmarks.ui.server import workers_running
-from fieldmarks.ui.shell import show, show_failure
+from fieldmarks.ui.shell import show
 
 
 def main() -> None:

@@ -2,12 +2,10 @@
 
 import streamlit as st
 
-from fieldmarks.analyses.bases.labelling import label_bases
 from fieldmarks.ui import links, text
 from fieldmarks.ui.context import class_heading, current_study
 from fieldmarks.ui.views import bases, detectors
 from fieldmarks.ui.views.class_run import class_concepts
-from fieldmarks.ui.waiting import wait
 
 VIEWS = {"detectors": "Detectors", "class": "Behind a class", "quality": "Quality", "learn": "Learn another"}
 
@@ -32,8 +30,7 @@ view = links.views(VIEWS, resets=("detector", "page"))
 if view == "learn":
     bases.learning_form(study)
 elif basis := detectors.browser(study):
-    if source := study.record.annotations:
-        wait(label_bases, study, basis.bases.id, source)
+    bases.label_detectors(study, basis.bases)
     if (detector := links.position("detector", basis.bases.detectors)) is not None:
         detectors.detector_detail(basis, detector)
     elif view == "class":

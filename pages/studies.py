@@ -3,8 +3,10 @@
 import streamlit as st
 
 from fieldmarks.ui import text
+from fieldmarks.ui.failures import in_place
 from fieldmarks.ui.views import start
 from fieldmarks.ui.views.new_study import new_study
+from fieldmarks.ui.views.trash import deleted_list
 from fieldmarks.ui.waiting import may_change
 
 text.heading("What does your classifier look at?", level=1)
@@ -12,11 +14,13 @@ text.hint("See the few visual concepts that it uses for each class, and whether 
 if may_change():
     existing, new = st.columns([1.15, 1], gap="large")
     with new:
-        new_study()
+        with in_place():
+            new_study()
         start.import_box()
     with existing:
         start.demo_card()
         start.saved()
+        deleted_list()
 else:
     text.callout("This dashboard is read-only: you can browse what has been computed.")
     start.saved()

@@ -44,6 +44,32 @@ class Visitor:
         box = self.page.locator(".scatterlayer .point").nth(number).bounding_box()
         self.page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, delay=100)
 
+    def drags(self, *points: tuple[float, float]) -> None:
+        """On the photo to outline, through these shares of its sides."""
+        box, mouse = self.page.locator(".canvas svg").bounding_box(), self.page.mouse
+        first, *others = ((box["x"] + x * box["width"], box["y"] + y * box["height"]) for x, y in points)
+        mouse.move(*first)
+        mouse.down()
+        for place in others:
+            mouse.move(*place, steps=3)
+        mouse.up()
+
+    def clicks_twice(self, text: str) -> None:
+        """A double click so slow that the page has answered the first click before the second."""
+        box, mouse = self.page.get_by_text(text, exact=True).first.bounding_box(), self.page.mouse
+        mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+        self.settles()
+        mouse.down(click_count=2)
+        mouse.up(click_count=2)
+        self.settles()
+
+    def closes_dialog(self) -> None:
+        self.page.get_by_role("dialog").get_by_label("Close").click()
+
+    def uploads(self, name: str, content: bytes) -> None:
+        file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
+        self.page.locator("input[type=file]").last.set_input_files(file)
+
     def downloads(self, text: str):
         with self.page.expect_download() as download:
             self.clicks(text)

@@ -1,8 +1,9 @@
 import shutil
+from contextlib import ExitStack
 
 import pytest
 
-from support.servers import BROWSER_FLAGS
+from support.servers import BROWSER_FLAGS, dashboard
 from support.visitor import Visitor
 
 
@@ -18,6 +19,20 @@ def browser():
         pytest.skip("there is no Chromium on the PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=BROWSER_FLAGS.split())
+
+
+@pytest.fixture(scope="module")
+def serve():
+    """Gives the port of one dashboard on this test's folders, which the module's later tests get too."""
+    ports = []
+    with ExitStack() as servers:
+
+        def serve() -> int:
+            if not ports:
+                ports.append(servers.enter_context(dashboard())[0])
+            return ports[0]
+
+        yield serve
 
 
 @pytest.fixture

@@ -63,7 +63,7 @@ def test_the_questions_the_scores_and_the_basis(demo, visit):
         assert NAME in user.downloads("Affected photos (CSV)").read_text()
         user.page.get_by_role("button", name=" of 40").first.click()
         user.sees("photos of Speckled Dunlet.")
-        user.page.get_by_role("dialog").get_by_label("Close").click()
+        user.closes_dialog()
         user.settles()
         user.clicks("All concepts")
         user.clicks("Report")
@@ -75,6 +75,7 @@ def test_the_questions_the_scores_and_the_basis(demo, visit):
         user.sees("Missing here")
         user.sees("Why ")
 
+        user.clicks("Classes")
         user.clicks("Compare")
         user.settles()
         user.clicks_point(4)
@@ -94,12 +95,7 @@ def test_the_questions_the_scores_and_the_basis(demo, visit):
         user.clicks("Outline your own")
         user.types("Feature to outline", "wing")
         user.settles()
-        box, mouse = user.page.locator(".js-plotly-plot").bounding_box(), user.page.mouse
-        mouse.move(box["x"] + 100, box["y"] + 100)
-        mouse.down()
-        for x, y in ((300, 100), (300, 300), (100, 300)):
-            mouse.move(box["x"] + x, box["y"] + y, steps=4)
-        mouse.up()
+        user.drags((0.2, 0.2), (0.6, 0.2), (0.6, 0.6), (0.2, 0.6))
         assert json.loads(user.downloads("Export as COCO").read_text())["categories"][0]["name"] == "wing"
 
         user.clicks("Basis")
@@ -115,6 +111,7 @@ def test_the_questions_the_scores_and_the_basis(demo, visit):
             user.clicks(view)
             user.sees(text)
             user.settles()
+        user.clicks("Audit")
         for page, text in (("Model check", "Agreement with zennit-crp"), ("Jobs", "Learn the concept bases")):
             user.clicks(page)
             user.sees(text)
@@ -143,7 +140,9 @@ def test_a_study_from_the_form_that_moves_and_travels(photos, visit, tmp_path):
         user.sees("The model predicts")
         user.clicks("Classes")
         user.settles()
-        exported, link = shutil.copy(user.downloads("Export"), tmp_path / "study.fieldmarks"), user.page.url
+        user.clicks("Export")
+        exported, link = shutil.copy(user.downloads("Download"), tmp_path / "study.fieldmarks"), user.page.url
+        user.closes_dialog()
         user.clicks("Manage")
         user.clicks("Open it with other preprocessing or class names")
         user.page.get_by_placeholder("One on each line").fill("\n".join(NAMES))
@@ -198,7 +197,7 @@ def test_a_read_only_server_starts_nothing(small, visit, photos):
     with dashboard("--read-only") as (port, _):
         user = visit(address(port, "concepts", small))
         user.sees("Concept 1")
-        for page in ("Is it cheating?", "Model check"):
+        for page in ("Is it cheating?", "Audit", "Model check"):
             user.clicks(page)
             user.sees("read-only")
         for page in ("Audit", "Repair", "Classes", "Concepts", "Scores", "Basis", "Jobs", "Studies"):

@@ -12,12 +12,10 @@ from PIL import Image
 from fieldmarks.drawing import data_url
 
 ACCENT, MUTED = "#1F9A85", "#9AA0A6"
+GREY = "#7D8482"  # it shows in either theme
+CELL_WIDTH, LABEL_WIDTH = 38, 150
 _SCALE = [[0, "rgba(31,154,133,0.04)"], [1, "rgba(31,154,133,0.8)"]]
 _MISTAKES = [[0, "rgba(136,136,136,0.2)"], [0.5, "rgba(230,159,0,0.03)"], [1, "rgba(230,159,0,0.9)"]]
-
-
-def ink() -> str:
-    return "#E7EBE9" if st.context.theme.type == "dark" else "#1E2624"
 
 
 def label(name: str, most: int = 34) -> str:
@@ -25,8 +23,8 @@ def label(name: str, most: int = 34) -> str:
     return escape(name if len(name) <= most else f"{name[: most - 1]}…", quote=False)
 
 
-def show(figure: go.Figure, *, key: str, height: int, zoom: bool = False, selects: str | None = None) -> Any:
-    """Returns what the user selected, if `selects` is `points` or `lasso`."""
+def show(figure: go.Figure, *, key: str, height: int, zoom: bool = False, selects: bool = False) -> Any:
+    """Returns what the user selected, if it `selects` points."""
     figure.update_layout(
         height=height,
         margin={"l": 0, "r": 0, "t": 8, "b": 0},
@@ -40,11 +38,11 @@ def show(figure: go.Figure, *, key: str, height: int, zoom: bool = False, select
         "modeBarButtons": buttons or False,
         "displayModeBar": "hover" if zoom else False,
     }
-    if selects is None:
+    if not selects:
         return st.plotly_chart(figure, key=key, config=config)
     return st.plotly_chart(
-        figure, key=key, config=config, on_select="rerun", selection_mode=selects
-    ).selection  # type: ignore[call-overload]
+        figure, key=key, config=config, on_select="rerun", selection_mode="points"
+    ).selection
 
 
 def clicked(figure: go.Figure, *, key: str, height: int, zoom: bool = False) -> list[Any] | None:
@@ -52,12 +50,21 @@ def clicked(figure: go.Figure, *, key: str, height: int, zoom: bool = False) -> 
     # A new key after each click clears the selection, so that the same point can be clicked again.
     turn = st.session_state.get(f"turn:{key}", 0)
     figure.update_layout(clickmode="event+select")
-    points = show(figure, key=f"{key}-{turn}", height=height, zoom=zoom, selects="points").points
+    points = show(figure, key=f"{key}-{turn}", height=height, zoom=zoom, selects=True).points
     if not points or "customdata" not in points[0]:
         return None
     st.session_state[f"turn:{key}"] = turn + 1
     found = points[0]["customdata"]
     return list(found.values() if isinstance(found, dict) else found)
+
+
+def clicked_cell(figure: go.Figure, *, key: str, height: int) -> list[Any] | None:
+    """For a `heatmap`. Where its figures would run into each other, it scrolls sideways."""
+    least = LABEL_WIDTH + CELL_WIDTH * len(figure.layout.xaxis.tickvals)
+    place = f".st-key-cells-{key}"
+    st.html(f"<style>{place} {{ overflow: auto hidden; }} {place} > * {{ min-width: {least}px; }}</style>")
+    with st.container(key=f"cells-{key}"):
+        return clicked(figure, key=key, height=height)
 
 
 def heatmap(
@@ -90,7 +97,7 @@ def heatmap(
         ],
         hoverinfo="text",
         mode="markers+text",
-        textfont={"size": 13, "color": ink()},
+        textfont={"size": 13},
         marker={"size": 30, "symbol": "square", "color": "rgba(0,0,0,0)"},
     )
     if marked:

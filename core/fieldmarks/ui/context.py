@@ -5,33 +5,38 @@ from dataclasses import asdict
 import streamlit as st
 
 from fieldmarks.analyses.classes import summarise_classes
+from fieldmarks.analyses.last_seen import remember_cover, remember_listing
 from fieldmarks.analyses.predictions import predict_sample
 from fieldmarks.analyses.selection import (
     FIRST_SAMPLE,
     Selection,
+    View,
     last_selection,
-    own_recipe,
     select,
     usual_recipe,
+    usual_view,
 )
 from fieldmarks.concepts.clustering import FEWEST_IMAGES
-from fieldmarks.concepts.recipe import RECIPES, Grouping, Recipe, named_recipe, recipe_name
+from fieldmarks.concepts.recipe import RECIPES, Grouping, Recipe, grouping_for, named_recipe, recipe_name
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.exports.format_1 import migrated
 from fieldmarks.models.outputs import readable
-from fieldmarks.study.catalogue import SPLIT_NAMES, Catalogue, MissingImagesError
-from fieldmarks.study.locations import move_images
+from fieldmarks.study.catalogue import SPLIT_NAMES, Catalogue
 from fieldmarks.study.model import follow_code
+from fieldmarks.study.notes import saved_notes
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.session import Session
 from fieldmarks.tasks.task import if_stored
 from fieldmarks.ui import links, text
-from fieldmarks.ui.waiting import may_change, may_compute, need
+from fieldmarks.ui.page_store import PageStore
+from fieldmarks.ui.waiting import may_compute, need
+
+LISTED_STUDIES = 16
 
 
 def reader() -> Session:
     """Pages only read. What is missing goes to a worker."""
-    return Session(computes=False)
+    return Session(computes=False, store=PageStore())
 
 
 def load_study(id: str) -> Study:
@@ -42,9 +47,14 @@ def load_study(id: str) -> Study:
 
 
 @st.cache_resource(
-    max_entries=8, show_spinner="Listing the photos", validate=lambda one: one.collection.is_current()
+    max_entries=LISTED_STUDIES,
+    show_spinner="Listing the photos",
+    validate=lambda one: one.collection.is_current(),
 )
 def _catalogue(_study: Study, id: str, images: str) -> Catalogue:
+    remember_cover(_study)
+    if not _study.is_exported:
+        remember_listing(_study)
     return _study.catalogue
 
 
@@ -80,7 +90,7 @@ def class_labels(study: Study) -> dict[str, str]:
 def current_label(study: Study, labels: dict[str, str]) -> str:
     """The URL's class. Without one, the user picks it, unless a class has been explored already."""
     if (label := st.query_params.get("class")) is None:
-        label = next((label for label in labels if last_selection(study, label)), None)
+        label = next((label for label in labels if known_view(study, label)), None)
     if label is None:
         text.callout("Choose a class first.")
         links.link("classes").show("See the classes", "grid_view")
@@ -91,34 +101,38 @@ def current_label(study: Study, labels: dict[str, str]) -> str:
 
 
 def usual_selection(study: Study, label: str, recipe: Recipe | None = None) -> Selection:
-    return need(_usual_selection, study, label, recipe)
+    return need(opening_view, study, label, recipe)[0]
 
 
-def _usual_selection(study: Study, label: str, recipe: Recipe | None = None) -> Selection:
-    """As the class was last explored, or else its first sample."""
-    last, split = last_selection(study, label), current_split(study)
-    if (
-        recipe is None
-        and (own := own_recipe(study, label))
-        and not (last and recipe_name(last.recipe) == own)
-    ):
-        recipe = RECIPES[own][0]
-    if (
-        last
-        and recipe in (None, last.recipe)
-        and split in (None, last.split)
-        and study.record.targets.get(label, last.target) == last.target
-    ):
-        is_trial = last.limit is not None and last.limit < FEWEST_IMAGES
+def known_view(study: Study, label: str) -> View | None:
+    """The class's usual view. Where nothing can be computed, the last one will do, whatever its output."""
+    if (view := usual_view(study, label)) or may_compute(study):
+        return view
+    return (last, grouping_for(last.recipe)) if (last := last_selection(study, label)) else None
+
+
+def opening_view(study: Study, label: str, recipe: Recipe | None = None) -> View:
+    """The class's usual view, or else its first sample."""
+    view, split = known_view(study, label), current_split(study)
+    if view and recipe in (None, view[0].recipe) and split in (None, view[0].split):
+        is_trial = (view[0].limit or FEWEST_IMAGES) < FEWEST_IMAGES and not saved_notes(study, label)
         if not (is_trial and may_compute(study)):
-            return last
-    recipe = recipe or (last.recipe if last else RECIPES[usual_recipe(study, label)][0])
-    return select(study, label, target=None, limit=FIRST_SAMPLE, recipe=recipe, split=split)
+            return view
+    recipe = recipe or (view[0].recipe if view else RECIPES[usual_recipe(study, label)][0])
+    return select(study, label, target=None, limit=FIRST_SAMPLE, recipe=recipe, split=split), grouping_for(
+        recipe
+    )
 
 
-def current_selection(study: Study, label: str) -> tuple[Selection, Grouping]:
+def _open_with(view: View) -> None:
+    """Spell the view out in the URL, so that the link keeps showing it."""
+    asked = {name: st.query_params[name] for name in ("eps", "min_size") if name in st.query_params}
+    links.change(**{**view_parameters(*view), **asked})
+
+
+def current_selection(study: Study, label: str) -> View:
     if "photos" not in st.query_params:
-        links.change(**selection_parameters(usual_selection(study, label)))
+        _open_with(need(opening_view, study, label))
     counts = {name: links.number(name, int) for name in ("neurons", "components", "min_size")}
     name, rules = (
         st.query_params.get("recipe") or need(usual_recipe, study, label),
@@ -152,13 +166,20 @@ def selection_parameters(selection: Selection) -> dict[str, object]:
     return {**basics, "recipe": name, **parameters}
 
 
+def view_parameters(selection: Selection, grouping: Grouping) -> dict[str, object]:
+    usual = asdict(grouping_for(selection.recipe))
+    tuned = {name: getattr(grouping, name) for name in ("eps", "min_size")}
+    return selection_parameters(selection) | {
+        name: None if value == usual[name] else value for name, value in tuned.items()
+    }
+
+
 def class_heading(study: Study, *, level: int = 1) -> tuple[Selection, Grouping]:
     """The class's name and a way to switch to another."""
     labels = class_labels(study)
     label = current_label(study, labels)
-    selection = None if "photos" in st.query_params else if_stored(_usual_selection, study, label)
-    if selection:  # before the controls are drawn, which show its split
-        links.change(**selection_parameters(selection))
+    if "photos" not in st.query_params and (view := if_stored(opening_view, study, label)):
+        _open_with(view)  # before the controls are drawn, which show its split
     with st.container(horizontal=True, vertical_alignment="center"):
         text.heading(labels[label], level=level)
         links.change(**{"class": label})
@@ -166,13 +187,3 @@ def class_heading(study: Study, *, level: int = 1) -> tuple[Selection, Grouping]
         links.choose("class", "Class", labels, resets=resets, label_visibility="collapsed", width=260)
         split_chooser(study, resets=("concept", "eps"))
     return current_selection(study, label)
-
-
-def repair_form(error: Exception) -> None:
-    """Where a failure has a remedy, offer it."""
-    if isinstance(error, MissingImagesError) and may_change() and "study" in st.query_params:
-        with st.form("moved"):
-            path = st.text_input("Where are the photos now?")
-            if st.form_submit_button("Use this folder", type="primary") and path.strip():
-                move_images(Study.load(st.query_params["study"], reader()), path)
-                st.rerun()

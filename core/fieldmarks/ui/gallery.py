@@ -2,16 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-import streamlit as st
-
+from fieldmarks.ui.components import component
 from fieldmarks.ui.links import Link
 
-_CSS, _JS = (
-    (Path(__file__).parent / "assets" / f"gallery.{kind}").read_text(encoding="utf-8")
-    for kind in ("css", "js")
-)
+GAP = 10
+NARROWEST, NARROWEST_WITH_WORDS = 64, 92
 
 
 @dataclass(frozen=True)
@@ -27,14 +23,16 @@ class Tile:
 
 
 def gallery(tiles: Sequence[Tile], *, key: str, columns: int | None = None, width: int = 150) -> None:
-    """With a fixed number of `columns`, or as many as fit at this `width`."""
+    """With this many `columns` where there is room for them, or as many as fit at this `width`."""
     if not tiles:
         return
-    component = st.components.v2.component("gallery", html='<div class="gallery">\n</div>', css=_CSS, js=_JS)
+    if columns:
+        least = NARROWEST_WITH_WORDS if any(tile.title or tile.caption for tile in tiles) else NARROWEST
+        narrowest = f"max(min({least}px, 100%), (100% - {GAP * (columns - 1) + 1}px) / {columns})"
+    else:
+        narrowest = f"min({width}px, 50% - {GAP}px)"
     data = {
-        "columns": f"repeat({columns}, minmax(0, 1fr))"
-        if columns
-        else f"repeat(auto-fill, minmax({width}px, 1fr))",
+        "columns": f"repeat(auto-fill, minmax({narrowest}, 1fr))",
         "tiles": [
             {
                 **vars(tile),
@@ -45,6 +43,4 @@ def gallery(tiles: Sequence[Tile], *, key: str, columns: int | None = None, widt
             for tile in tiles
         ],
     }
-    clicked = component(data=data, key=f"gallery-{key}", on_clicked_change=lambda: None).clicked
-    if isinstance(clicked, int) and 0 <= clicked < len(tiles) and (target := tiles[clicked].link):
-        target.follow()
+    component("gallery")(data=data, key=f"gallery-{key}")

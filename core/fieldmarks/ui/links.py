@@ -39,6 +39,7 @@ KEPT = (
     "components",
     "eps",
     "min_size",
+    "finding",
 )
 
 
@@ -70,19 +71,50 @@ def link(page: str, *keep: str, **changes: object) -> Link:
     return Link(page, {name: str(value) for name, value in values.items() if value is not None})
 
 
-def class_link(page: str, label: str, **changes: object) -> Link:
+def class_link(page: str, label: str | None, *keep: str, **changes: object) -> Link:
     """To another class of the current study, as it was last explored."""
     return link(
-        page, **{**dict.fromkeys(KEPT[1:]), "class": label, "split": st.query_params.get("split"), **changes}
+        page,
+        *keep,
+        **{**dict.fromkeys(KEPT[1:]), "class": label, "split": st.query_params.get("split"), **changes},
     )
 
 
 def change(**values: object) -> None:
-    for name, value in values.items():
-        if value in (None, ""):
-            st.query_params.pop(name, None)
-        elif st.query_params.get(name) != str(value):
-            st.query_params[name] = str(value)
+    """All at once, so that no address in between is ever shown."""
+    before = st.query_params.to_dict()
+    after = {name: str(value) for name, value in {**before, **values}.items() if value not in (None, "")}
+    if after != before:
+        st.query_params.from_dict(after)
+
+
+def arrive(page: str) -> None:
+    st.session_state.update(page=page, is_refresh=st.session_state.pop("refreshes", False))
+    if page != "image":
+        st.session_state["before_photo"] = here()
+
+
+def refresh() -> NoReturn:
+    """Draw the page again though the user has done nothing. What they are typing stays as it is."""
+    st.session_state["refreshes"] = True
+    st.rerun()
+
+
+def here() -> Link:
+    return Link(st.session_state.get("page", "studies"), st.query_params.to_dict())
+
+
+def before_photo() -> Link | None:
+    """The view of this study from which the user came to its photos."""
+    found = st.session_state.get("before_photo")
+    return found if found and found.parameters.get("study") == st.query_params.get("study") else None
+
+
+def view_state() -> dict[str, Any]:
+    """What lasts from run to run, until the user goes to another view."""
+    if st.session_state.get("view_state", (None,))[0] != here():
+        st.session_state["view_state"] = (here(), {})
+    return st.session_state["view_state"][1]
 
 
 def number(name: str, kind: type[Number]) -> Number | None:
@@ -105,8 +137,23 @@ def position(name: str, length: int) -> int | None:
 def bound(name: str, value: object, *, resets: tuple[str, ...] = ()) -> dict[str, Any]:
     """Arguments for a widget that shows this value and writes its changes to the URL."""
     key = f"url:{name}"
-    st.session_state[key] = value
+    if not (st.session_state["is_refresh"] and st.session_state.get(key) == value):
+        st.session_state[key] = value
     return {"key": key, "on_change": lambda: change(**{**dict.fromkeys(resets), name: st.session_state[key]})}
+
+
+def typed(name: str, label: str, *, resets: tuple[str, ...] = ("page",), **arguments: Any) -> str:
+    """A search field, whose label is its placeholder unless it is given one."""
+    look: dict[str, Any] = {"placeholder": label, "label_visibility": "collapsed", "width": 220} | arguments
+    return st.text_input(label, **look, **bound(name, st.query_params.get(name, ""), resets=resets)) or ""
+
+
+def slider(name: str, label: str, most: int, default: int, **arguments: Any) -> int:
+    """A percentage, in steps of 5."""
+    asked = number(name, int)
+    value = default if asked is None else min(max(asked, 0), most)
+    st.slider(label, 0, most, step=5, format="%d%%", **bound(name, value), **arguments)
+    return value
 
 
 def choose(
@@ -138,7 +185,7 @@ def views(
     return choose(name, name.title(), options, default=default, resets=resets, **look)
 
 
-def paged(items: list[Option], size: int) -> list[Option]:
+def paged(items: list[Option], size: int, name: str = "page") -> list[Option]:
     """The items of the page that the URL names, under a control for turning it."""
     pages = math.ceil(len(items) / size)
     if pages <= 1:
@@ -147,5 +194,5 @@ def paged(items: list[Option], size: int) -> list[Option]:
         str(n + 1): f"{n * size + 1:,}–{min(len(items), (n + 1) * size):,} of {len(items):,}"
         for n in range(pages)
     }
-    start = (int(choose("page", "Page", labels, label_visibility="collapsed", width=220)) - 1) * size
+    start = (int(choose(name, "Page", labels, label_visibility="collapsed", width=220)) - 1) * size
     return items[start : start + size]

@@ -8,6 +8,8 @@ from typing import Literal
 
 import streamlit as st
 
+from fieldmarks.paths import cache_folder, home_folder
+
 Tone = Literal["plain", "good", "warning", "bad"]
 
 TERMS = {
@@ -85,7 +87,21 @@ def hint(*parts: object) -> None:
 
 def callout(*parts: object, tone: Tone = "plain") -> None:
     role = "alert" if tone == "bad" else "status"
-    st.html(f'<div class="fm fm-callout fm-{tone}" role="{role}">{safe(*parts)}</div>')
+    st.html(f'<div class="fm fm-callout fm-{tone}" role="{role}">{without_own_folders(safe(*parts))}</div>')
+
+
+def without_own_folders(text: str) -> str:
+    """Where Fieldmarks keeps its files means nothing to a visitor. An upload keeps just its own name."""
+    folders = "|".join(
+        re.escape(form(str(folder))) for folder in (home_folder(), cache_folder()) for form in (str, escape)
+    )
+    return re.sub(rf"(?:{folders})[/\\](?:uploads.\w+.upload[/\\]|uploads.\w+.)?", "", text)
+
+
+def file_name(title: str, suffix: str) -> str:
+    """For a download, in characters that every system allows."""
+    stem = "-".join(re.findall(r"[^\W_]+", title))
+    return f"{stem[:80] or 'study'}.{suffix}"
 
 
 def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from functools import lru_cache
 
 import numpy as np
+import streamlit as st
 from PIL import Image
 
 from fieldmarks.analyses.concepts import GroupedRun
@@ -15,7 +16,7 @@ from fieldmarks.study.photos import photo_state
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.session import OutOfDateError
 from fieldmarks.ui import links
-from fieldmarks.ui.context import selection_parameters
+from fieldmarks.ui.context import view_parameters
 from fieldmarks.ui.gallery import Tile
 from fieldmarks.ui.waiting import need
 
@@ -78,7 +79,7 @@ def concept_tiles(
         is_wrong = run.selection.target not in run.images[file].found
         target = link or links.link("image", file=file, component=component)
         return Tile(
-            drawn(study, file, how, draw), target, hint=file, badge="misclassified" if is_wrong else ""
+            drawn(study, file, how, draw), target, hint=file, caption="misclassified" if is_wrong else ""
         )
 
     files = run.files
@@ -86,10 +87,9 @@ def concept_tiles(
 
 
 def concept_link(study: Study, result: GroupedRun, concept: int) -> links.Link:
-    grouping = {"eps": result.grouping.eps, "min_size": result.grouping.min_size}
-    return links.link(
-        "concepts", study=study.id, concept=concept, **selection_parameters(result.run.selection), **grouping
-    )
+    finding = st.query_params.get("finding") if study.id == st.query_params.get("study") else None
+    view = view_parameters(result.run.selection, result.grouping)
+    return links.link("concepts", study=study.id, concept=concept, finding=finding, **view)
 
 
 def concept_cover(study: Study, result: GroupedRun, concept: int, name: str, caption: str = "") -> Tile:

@@ -7,18 +7,21 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from fieldmarks.errors import FieldmarksError
+from fieldmarks.models.outputs import readable
 from fieldmarks.sharing import Sharing
 from fieldmarks.study.study import NOT_EXPORTED, Study
 from fieldmarks.tasks import queue
 from fieldmarks.tasks.session import NotComputedError, Request
 from fieldmarks.tasks.task import Task
 from fieldmarks.tasks.timing import rough_duration
-from fieldmarks.ui import text
+from fieldmarks.ui import links, text
+from fieldmarks.ui.failures import on_click
 
 Result = TypeVar("Result")
 Previews = Callable[[tuple[Any, ...]], None]
 
 POLL_SECONDS = 0.5
+STOPPED_SECONDS = 2.0
 PREVIEW_SECONDS = 1.0  # drawing previews takes cores from the job
 MOST_REPEATS = 3
 _NOT_KEPT = (
@@ -80,11 +83,24 @@ def in_background(function: Callable[..., Result], study: Study, *arguments: Any
         return None
 
 
-def retry_button(job: queue.Job) -> None:
-    def retry() -> None:
-        queue.submit(job.request)
+def stopped_job_buttons(job: queue.Job) -> None:
+    if may_change():
+        st.button(
+            "Try again" if job.error else "Resume",
+            key=f"retry:{job.id}",
+            on_click=on_click(queue.submit, job.request),
+        )
+        if not job.is_dismissed:
+            st.button(
+                "Dismiss", key=f"dismiss:{job.id}", type="tertiary", on_click=on_click(queue.dismiss, job.id)
+            )
 
-    st.button("Try again" if job.error else "Resume", key=f"retry:{job.id}", on_click=retry)
+
+def job_title(job: queue.Job) -> str:
+    """With its class named as on the pages, and not as its folder is."""
+    arguments = job.request.arguments
+    label = arguments.get("label") or arguments.get("selection", {}).get("label")
+    return job.request.title.replace(label, readable(label)) if label else job.request.title
 
 
 def job_for(function: Task, *arguments: Any) -> queue.Job | None:
@@ -129,25 +145,41 @@ def show_job(job: queue.Job, previews: Previews | None = None) -> None:
     if job.is_active:
         st.fragment(_watch, run_every=PREVIEW_SECONDS if previews else POLL_SECONDS)(job.id, previews)
         return
-    text.callout(
-        job.error or f"{job.request.title}: cancelled. What was finished is kept.",
-        tone="bad" if job.error else "plain",
-    )
-    if may_change():
-        retry_button(job)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if job.is_dismissed:
+            text.hint(f"{job_title(job)}: not finished.")
+        elif job.error:
+            text.callout(job.error, tone="bad")
+        else:
+            text.callout(f"{job_title(job)}: cancelled. What was finished is kept.")
+        stopped_job_buttons(job)
+    st.fragment(_await_restart, run_every=STOPPED_SECONDS)(job.id, job.submitted)
+
+
+def show_unasked(job: queue.Job | None, previews: Previews | None = None) -> None:
+    """A job that the page can do without. It has a place even without one, so that what follows stays put."""
+    with st.container():
+        if job and job.state != "done" and not job.is_dismissed:
+            show_job(job, previews)
+
+
+def _await_restart(id: str, submitted: float) -> None:
+    """Someone else may resume it."""
+    if (job := queue.find(id)) and job.submitted != submitted:
+        links.refresh()
 
 
 def _watch(id: str, previews: Previews | None) -> None:
     job = queue.find(id)
     if job is None or not job.is_active:
-        st.rerun()
+        links.refresh()
     with st.container(border=True):
         progress_row(job)
         if previews and job.previews:
             previews(job.previews)
 
 
-def progress_row(job: queue.Job) -> None:
+def progress_row(job: queue.Job, study_title: str = "") -> None:
     share = min(1.0, job.done / job.total) if job.total else 0.0
     is_behind = job.state == "waiting" and any(other.state == "running" for other in queue.all_jobs())
     if job.state == "running" and job.stage:
@@ -160,9 +192,11 @@ def progress_row(job: queue.Job) -> None:
         status = "Waiting for another job" if is_behind else "Starting"
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.container(gap="xsmall"):
-            text.say(text.bold(job.request.title), text.quiet(status))
+            text.say(text.bold(job_title(job)), text.quiet(status))
             st.progress(share)
+            if where := " · ".join(filter(None, (study_title, job.device if job.state == "running" else ""))):
+                text.hint(where)
         if may_change():
             if is_behind:
-                st.button("Do this first", key=f"hurry:{job.id}", on_click=queue.hurry, args=[job.id])
-            st.button("Cancel", key=f"cancel:{job.id}", on_click=queue.cancel, args=[job.id])
+                st.button("Do this first", key=f"hurry:{job.id}", on_click=on_click(queue.hurry, job.id))
+            st.button("Cancel", key=f"cancel:{job.id}", on_click=on_click(queue.cancel, job.id))

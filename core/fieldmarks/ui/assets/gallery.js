@@ -1,7 +1,7 @@
-export default function ({ data, parentElement, setTriggerValue }) {
+export default function ({ data, parentElement }) {
   const gallery = parentElement.querySelector(".gallery");
   gallery.style.gridTemplateColumns = data.columns;
-  gallery.replaceChildren(...data.tiles.map((tile, position) => {
+  gallery.replaceChildren(...data.tiles.map((tile) => {
     const card = document.createElement(tile.href ? "a" : "div");
     card.className = tile.selected ? "tile selected" : "tile";
     card.title = tile.hint;
@@ -17,7 +17,9 @@ export default function ({ data, parentElement, setTriggerValue }) {
       card.onclick = (event) => {
         if (event.ctrlKey || event.metaKey || event.shiftKey) return; // a new tab
         event.preventDefault();
-        setTriggerValue("clicked", position);
+        // As with Forward, Streamlit then runs the page that the address names.
+        history.pushState({}, "", card.href);
+        dispatchEvent(new PopStateEvent("popstate"));
       };
     }
     return card;

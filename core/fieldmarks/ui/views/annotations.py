@@ -1,21 +1,93 @@
-"""Choosing a study's annotations, seeing them on the photos, and drawing them."""
+"""A study's sets of annotations: adding and choosing them, and seeing them on the photos."""
+
+from pathlib import Path
 
 import streamlit as st
 
 from fieldmarks.analyses.features import coverage, masks
-from fieldmarks.analyses.photos import picture
 from fieldmarks.analyses.selection import Selection
 from fieldmarks.drawing import concept_colour, painted
 from fieldmarks.errors import FieldmarksError
-from fieldmarks.study import outlines
-from fieldmarks.study.annotations import annotations_stamp, choose_annotations
+from fieldmarks.storage.files import digest
+from fieldmarks.study.annotations import (
+    add_annotations,
+    annotation_sets,
+    annotations_stamp,
+    choose_annotations,
+    forget_annotations,
+)
 from fieldmarks.study.locations import absolute, store_uploads
+from fieldmarks.study.outlines import COCO_FILE
 from fieldmarks.study.study import Study
-from fieldmarks.ui import charts, links, text, thumbnails
+from fieldmarks.ui import links, text, thumbnails
+from fieldmarks.ui.failures import attempt, notice, on_click
 from fieldmarks.ui.gallery import Tile, gallery
 from fieldmarks.ui.waiting import may_change
 
-PREVIEWED, DRAWN_ON = 24, 30
+PREVIEWED = 24
+
+
+def set_link(source: str, view: str | None = None) -> links.Link:
+    return links.link("scores", annotations=_id(source), view=view)
+
+
+def current_set(study: Study) -> str | None:
+    """The one that the URL names, or else the main one. Looking at a set changes nothing in the study."""
+    asked = st.query_params.get("annotations")
+    return next(
+        (source for source in annotation_sets(study) if _id(source) == asked), study.record.annotations
+    )
+
+
+def set_chooser(study: Study) -> None:
+    if len(sources := annotation_sets(study)) > 1:
+        names: dict[str, str] = {}
+        for number, source in enumerate(sources):
+            name = "Your outlines" if _is_outlines(source) else Path(source).name
+            names[_id(source)] = (
+                f"{name} (main)"
+                if not number
+                else name
+                if name not in names.values()
+                else f"{name} ({number + 1})"
+            )
+        resets = ("concept", "feature")
+        links.choose(
+            "annotations", "Set of annotations", names, resets=resets, label_visibility="collapsed", width=260
+        )
+
+
+def set_controls(study: Study, source: str) -> None:
+    if not may_change() or study.is_exported:
+        return
+    with st.expander("Add other annotations"):
+        annotation_form(study)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if source == study.record.annotations:
+            text.hint("This is the main set, which the audit, the reports and the bases use.")
+        else:
+            text.hint("Only this page uses this set. The audit, the reports and the bases use the main one.")
+            if st.button("Make it the main set"):
+                with attempt("set"):
+                    choose_annotations(study, source)
+                    set_link(source, "annotations").follow()
+        if not _is_outlines(source):
+            with st.popover("Remove this set", type="tertiary"):
+                text.say("The study forgets it. Your own files stay as they are.")
+                st.button(
+                    "Yes, remove it",
+                    key=f"forget:{_id(source)}",
+                    on_click=on_click(forget_annotations, study, source),
+                )
+    notice("set")
+
+
+def _id(source: str) -> str:
+    return digest(source)[:8]
+
+
+def _is_outlines(source: str) -> bool:
+    return Path(source).name == COCO_FILE
 
 
 def annotation_form(study: Study) -> None:
@@ -27,26 +99,19 @@ def annotation_form(study: Study) -> None:
             "Label Studio, COCO, LabelMe or CVAT exports, a folder of PNG masks, or the "
             "folder of CUB or Broden."
         )
-        path = st.text_input(
-            "Annotation file or folder",
-            study.record.annotations
-            or (study.record.images if "CUB" in study.catalogue.collection.layout else ""),
-        )
+        is_cub = "CUB" in study.catalogue.collection.layout and not study.record.annotations
+        path = st.text_input("Annotation file or folder", study.record.images if is_cub else "")
         uploads = st.file_uploader("Or upload the files, or a zip", accept_multiple_files=True)
-        if not st.form_submit_button("Use these annotations", type="primary"):
-            return
-    try:
-        if not (uploads or path.strip()):
-            raise FieldmarksError("Give a path or upload a file first.")
-        with st.spinner("Reading the annotations"):
-            choose_annotations(
-                study,
-                str(store_uploads((file.name, file) for file in uploads) if uploads else absolute(path)),
-            )
-    except FieldmarksError as error:
-        text.callout(error, tone="bad")
-        return
-    links.link("scores", view="annotations").follow()
+        if st.form_submit_button("Add these annotations", type="primary"):
+            with attempt("annotations"), st.spinner("Reading the annotations"):
+                if not (uploads or path.strip()):
+                    raise FieldmarksError("Give a path or upload a file first.")
+                source = str(
+                    store_uploads((file.name, file) for file in uploads) if uploads else absolute(path)
+                )
+                add_annotations(study, source)
+                set_link(source, "annotations").follow()
+    notice("annotations")
 
 
 def mask_preview(study: Study, selection: Selection, source: str) -> None:
@@ -83,90 +148,3 @@ def mask_preview(study: Study, selection: Selection, source: str) -> None:
         )
 
     gallery([tile(file) for file in files], key="masks", width=150)
-
-
-def outliner(study: Study, selection: Selection) -> None:
-    saved = outlines.saved_outlines(study)
-    if not may_change() or study.is_exported:
-        text.callout("Outlines can't be drawn here.")
-        return
-    files = selection.files(study)[:DRAWN_ON]
-    file = asked if (asked := st.query_params.get("file")) in files and asked else files[0]
-    features = sorted({outline.feature for outline in saved})
-    own = [outline for outline in saved if outline.file == file]
-    drawing, side = st.columns([1, 1.12], gap="medium")
-    with side:
-        feature = st.text_input(
-            "Feature to outline", key="feature_name", placeholder="beak", max_chars=200
-        ).strip()
-        text.hint(
-            "Type a name, then drag around that feature on the photo. A few photos are enough to start."
-        )
-        for number, outline in enumerate(own):
-            with st.container(horizontal=True, vertical_alignment="center"):
-                text.say(text.dot(concept_colour(features.index(outline.feature))), outline.feature)
-                st.button(
-                    "Remove",
-                    key=f"remove-{number}",
-                    size="small",
-                    on_click=outlines.remove_outline,
-                    args=(study, outline),
-                )
-        counts = {name: sum(outline.file == name for outline in saved) for name in files}
-        tiles = [
-            Tile(
-                thumbnails.plain(study, name),
-                links.link("scores", "view", file=name),
-                badge=str(counts[name] or ""),
-                hint=name,
-                selected=name == file,
-            )
-            for name in files
-        ]
-        gallery(tiles, key="outlined", width=70)
-        if saved:
-            _outline_actions(study)
-    figure = charts.canvas((picture(study, file), 1)).add_scatter(
-        x=[0, 1], y=[0, 1], mode="markers", marker_opacity=0, hoverinfo="skip"
-    )
-    for outline in own:
-        xs, ys = zip(*outlines.points_in_view(study, outline), strict=True)
-        figure.add_scatter(
-            x=[*xs, xs[0]],
-            y=[*ys, ys[0]],
-            mode="lines",
-            fill="toself",
-            line_color=concept_colour(features.index(outline.feature)),
-            hoverinfo="skip",
-        )
-    with drawing:
-        turn = st.session_state.get("outline_turn", 0)
-        lassos = charts.show(
-            figure.update_layout(dragmode="lasso"),
-            key=f"outline-{turn}-{files.index(file)}",
-            height=520,
-            selects="lasso",
-        ).lasso
-    if lassos and feature:
-        st.session_state["outline_turn"] = turn + 1
-        outlines.add_outline(study, file, feature, list(zip(lassos[-1]["x"], lassos[-1]["y"], strict=True)))
-        st.rerun()
-    elif lassos:
-        with drawing:
-            text.callout("Type the feature's name to keep this outline.", tone="warning")
-
-
-def _outline_actions(study: Study) -> None:
-    coco = outlines.coco_file(study)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.download_button(
-            "Export as COCO",
-            coco.read_bytes(),
-            "outlines.json",
-            "application/json",
-            icon=":material/download:",
-            on_click="ignore",
-        )
-        if st.button("Score against the outlines", type="primary"):
-            choose_annotations(study, str(coco))
-            links.link("scores").follow()

@@ -1,17 +1,23 @@
 """The audit of the whole model, with its findings as they arrive."""
 
+from collections import Counter
+from dataclasses import replace
+
 import streamlit as st
 
 from fieldmarks.analyses.audit.review import Review, forget, review
 from fieldmarks.analyses.audit.running import Audit, audit_so_far, model_audit
 from fieldmarks.analyses.classes import summarise_classes
+from fieldmarks.audit.findings import KIND_NAMES, KINDS, Finding
+from fieldmarks.models.outputs import readable
 from fieldmarks.reports import findings as shown
 from fieldmarks.reports.audit import render_audit
 from fieldmarks.study.study import Study
 from fieldmarks.ui import links, text
+from fieldmarks.ui.failures import on_click
 from fieldmarks.ui.gallery import gallery
 from fieldmarks.ui.views.classes import class_tiles
-from fieldmarks.ui.views.findings import finding_card, finding_detail
+from fieldmarks.ui.views.findings import LISTING, finding_card, finding_detail
 from fieldmarks.ui.views.model_check import background_work
 from fieldmarks.ui.views.study_heading import study_heading
 from fieldmarks.ui.waiting import job_for, may_change, wait
@@ -24,7 +30,7 @@ def audit_page(study: Study) -> None:
     finished = model_audit.stored(study)
     reviewed = review(study, finished or audit_so_far(study))
     if wanted := st.query_params.get("finding"):
-        links.Link("audit", {"study": study.id}).show("All findings", "arrow_back")
+        links.link("audit", *LISTING, finding=None, **{"class": None}).show("All findings", "arrow_back")
         if found := [one for one in (*reviewed.findings, *reviewed.dismissed) if one.id == wanted]:
             finding_detail(study, reviewed, found[0])
             return
@@ -38,7 +44,7 @@ def audit_page(study: Study) -> None:
                 background_work(study)
             else:
                 _progress(study, reviewed)
-        for finding in links.paged(reviewed.findings, PAGE_SIZE):
+        for finding in _listed(reviewed.findings):
             finding_card(study, reviewed, finding)
         _set_aside(study, reviewed)
         if finished:
@@ -47,13 +53,35 @@ def audit_page(study: Study) -> None:
         _classes(study, reviewed)
 
 
+def _listed(findings: list[Finding]) -> list[Finding]:
+    """A page of them. Many can be narrowed to a kind, or to a class."""
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if len(findings) <= PAGE_SIZE:
+            return findings
+        counts = Counter(finding.kind for finding in findings)
+        kinds = {"": "All kinds"} | {
+            kind: f"{KIND_NAMES[kind]} ({counts[kind]:,})" for kind in KINDS if counts[kind]
+        }
+        resets = ("findings_page",)
+        kind = links.choose("kind", "Kind", kinds, resets=resets, label_visibility="collapsed", width=220)
+        wanted = links.typed("find", "Find a class", resets=resets).casefold()
+        matching = [
+            finding
+            for finding in findings
+            if kind in ("", finding.kind) and wanted in " ".join(map(readable, finding.labels)).casefold()
+        ]
+        if not matching:
+            text.hint("No finding matches.")
+        return links.paged(matching, PAGE_SIZE, "findings_page")
+
+
 def _verdict(study: Study, reviewed: Review) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         text.heading(shown.headline(reviewed))
         st.download_button(
             "Download the report",
             lambda: render_audit(study, reviewed),
-            "audit.html",
+            text.file_name(f"{study.record.title} audit", "html"),
             "text/html",
             icon=":material/description:",
             on_click="ignore",
@@ -73,7 +101,7 @@ def _progress(study: Study, reviewed: Review) -> None:
 
 def _await_findings(study: Study, key: str, seen: object) -> None:
     if (now := study.session.store.get(Audit, key)) and _seen(now) != seen:
-        st.rerun()
+        links.refresh()
 
 
 def _seen(audit: Audit) -> object:
@@ -92,11 +120,15 @@ def _set_aside(study: Study, reviewed: Review) -> None:
             if may_change():
                 with st.popover("Forget"):
                     st.button(
-                        "Forget it for good", key=f"forget-{number}", on_click=forget, args=(study, decision)
+                        "Forget it for good",
+                        key=f"forget-{number}",
+                        on_click=on_click(forget, study, decision),
                     )
     if reviewed.dismissed:
-        with st.expander(f"{len(reviewed.dismissed)} dismissed"):
-            for finding in reviewed.dismissed:
+        with (
+            box := st.expander(f"{len(reviewed.dismissed):,} dismissed", key="dismissed", on_change="rerun")
+        ):
+            for finding in links.paged(reviewed.dismissed, PAGE_SIZE, "dismissed_page") if box.open else ():
                 finding_card(study, reviewed, finding)
 
 
@@ -104,4 +136,6 @@ def _classes(study: Study, reviewed: Review) -> None:
     summaries = sorted(summarise_classes(study).values(), key=lambda summary: not reviewed.of(summary.label))
     if summaries:
         links.link("classes").show(f"All {text.count(len(summaries), 'class')}", "grid_view")
-        gallery(class_tiles(study, summaries[:SIDE_CLASSES], reviewed), key="beside", width=130)
+        tiles = class_tiles(study, summaries[:SIDE_CLASSES], reviewed)
+        brief = [replace(tile, caption=tile.caption.partition("\n")[0]) for tile in tiles]
+        gallery(brief, key="side_classes", width=130)

@@ -1,6 +1,7 @@
 """Learning, importing and scoring a study's bases."""
 
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import streamlit as st
 
 from fieldmarks.analyses.bases.exploring import detectors
 from fieldmarks.analyses.bases.importing import import_basis
-from fieldmarks.analyses.bases.labelling import Labelling
+from fieldmarks.analyses.bases.labelling import Labelling, can_label, label_bases
 from fieldmarks.analyses.bases.streams import basis_layers
 from fieldmarks.analyses.bases.training import learn_bases, search_bases
 from fieldmarks.basis.settings import PRESETS
@@ -18,8 +19,10 @@ from fieldmarks.study.bases import Bases, BasisId, BasisPlan, Losses, export_bas
 from fieldmarks.study.locations import store_uploads
 from fieldmarks.study.study import Study
 from fieldmarks.tasks import queue
+from fieldmarks.tasks.task import Task, if_stored
 from fieldmarks.ui import charts, links, text
-from fieldmarks.ui.waiting import may_compute, need, show_job, wait
+from fieldmarks.ui.failures import attempt, in_place, notice, taken_upload
+from fieldmarks.ui.waiting import may_compute, need, show_unasked, wait
 
 KIND_NAMES = {"uibe+ccl": "UIBE + classifier loss", "uibe": "UIBE", "natural": "Natural"}
 MATRIX_SIDE = 25
@@ -31,9 +34,27 @@ def running_work(study: Study) -> bool:
     job = next(
         (job for job in queue.all_jobs() if job.request.study == study.id and job.request.task in tasks), None
     )
-    if job and job.state != "done":
-        show_job(job, lambda previews: loss_curves(previews[-1]))
+    if st.session_state.pop("known_basis", None):
+        st.toast(
+            "The study has that very basis already. Here it is.", icon=":material/check:", duration="long"
+        )
+    show_unasked(job, lambda previews: loss_curves(previews[-1]))
     return bool(job and job.is_active)
+
+
+def label_detectors(study: Study, bases: Bases) -> None:
+    source = study.record.annotations
+    with st.container(), in_place():
+        if not bases.is_of_this_model:
+            text.callout(
+                "This basis's file doesn't say which model it was learned for. If it was another, its "
+                "detectors and their names mean nothing here: check the names against the pictures.",
+                tone="warning",
+            )
+        if source and can_label(study, source, bases.plan):
+            wait(label_bases, study, bases.id, source)
+        elif source:
+            text.hint("The detectors get labels once two photos are annotated.")
 
 
 def learning_form(study: Study) -> None:
@@ -55,7 +76,9 @@ def learning_form(study: Study) -> None:
                 "Preset", list(PRESETS), help="The paper's presets train for up to 300 epochs."
             )
             limit = st.number_input("Photos", 1, photos, photos)
-            seed = st.number_input("Seed", 0, 10**6, 0)
+            seeds = {one.plan.settings.seed for one in saved_bases(study) if one.plan}
+            about = "Another seed gives another basis of the same layer."
+            seed = st.number_input("Seed", 0, 10**6, next(n for n in count() if n not in seeds), help=about)
             trials = st.number_input(
                 "Search trials",
                 0,
@@ -71,14 +94,25 @@ def learning_form(study: Study) -> None:
             plan = BasisPlan(
                 layer, replace(PRESETS[preset], seed=seed), source, limit if limit < photos else None
             )
-            queue.submit(
-                search_bases.request(study, plan, trials) if trials else learn_bases.request(study, plan)
-            )
-            links.link("basis").follow()
+            with attempt("basis"):
+                if trials:
+                    _make(search_bases, study, plan, trials)
+                else:
+                    _make(learn_bases, study, plan)
     with st.expander("Import a basis"):
-        if file := st.file_uploader("A basis that Fieldmarks exported", type=["safetensors"]):
-            queue.submit(import_basis.request(study, str(store_uploads([(file.name, file)]))))
-            links.link("basis").follow()
+        if file := taken_upload("basis", "A basis that Fieldmarks exported", ["safetensors"]):
+            with attempt("basis"):
+                path = store_uploads([(file.name, file)])
+                _make(import_basis, study, str(path))
+    notice("basis")
+
+
+def _make(task: Task[..., Bases], study: Study, *arguments: object) -> None:
+    if known := if_stored(task, study, *arguments):
+        st.session_state["known_basis"] = known.id
+    else:
+        queue.submit(task.request(study, *arguments))
+    links.link("basis", basis=known and known.id).follow()
 
 
 def current_basis(study: Study) -> tuple[Bases, BasisId] | None:
@@ -112,7 +146,7 @@ def basis_chooser(study: Study, bases: Bases, which: BasisId) -> None:
     st.download_button(
         "Export",
         lambda: export_basis(study, which),
-        "basis.safetensors",
+        text.file_name(f"{study.record.title} {bases.layer} {which.kind}", "safetensors"),
         icon=":material/download:",
         on_click="ignore",
         help="This basis, with its detectors' names.",
@@ -223,5 +257,5 @@ def _label_matrix(labelling: Labelling, which: BasisId) -> None:
     figure = charts.heatmap(
         values, [f"Detector {n}" for n in rows], [labelling.features[n] for n in best], figures=figures
     )
-    if cell := charts.clicked(figure, key="labels", height=110 + 24 * len(rows)):
+    if cell := charts.clicked_cell(figure, key="labels", height=110 + 24 * len(rows)):
         links.link("basis", "basis", "kind", detector=rows[cell[0]]).follow()

@@ -7,12 +7,12 @@ from fieldmarks.analyses.classes import class_summary
 from fieldmarks.analyses.discovery import discover
 from fieldmarks.analyses.map_kinds import exact_support
 from fieldmarks.analyses.selection import FIRST_SAMPLE, Selection
-from fieldmarks.analyses.targets import choose_target
+from fieldmarks.analyses.targets import choose_target, output_name
 from fieldmarks.concepts.recipe import RECIPES, RULE_SETS, recipe_name
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.task import if_stored
 from fieldmarks.tasks.timing import rough_duration
-from fieldmarks.ui import links
+from fieldmarks.ui import dialogs, links
 from fieldmarks.ui.waiting import in_background, may_compute
 
 
@@ -49,15 +49,22 @@ def controls(study: Study, selection: Selection) -> None:
         st.button(
             "Redo with exact maps", help=about, on_click=links.change, kwargs=exact, icon=":material/blur_on:"
         )
-    if st.button("Settings", icon=":material/tune:"):
-        _settings(study, selection)
+    st.button("Settings", icon=":material/tune:", on_click=_settings, args=(study, selection))
 
 
-@st.dialog("How this class is explained")
+@dialogs.dialog("How this class is explained")
 def _settings(study: Study, selection: Selection) -> None:
-    names, recipe = study.record.outputs.names, selection.recipe
+    recipe, chosen = selection.recipe, study.record.targets.get(selection.label)
+    outputs = range(len(study.record.outputs.names))
     target = st.selectbox(
-        "Model output", range(len(names)), selection.target, lambda number: f"{names[number]} ({number})"
+        "Model output", outputs, selection.target, lambda n: f"{output_name(study, n)} ({n})"
+    )
+    own = class_summary(study, selection.label, needs_target=False).target
+    is_right = (own is None or own.output != target or own.reason != "name") and st.checkbox(
+        "Count this output as the class's right answer",
+        target == chosen,
+        key=f"right_answer-{target}",
+        help="Its accuracy and the audit then follow it, for everyone. Otherwise it is only a trial.",
     )
     recipes = {
         "default": "One pass: quick, for any model",
@@ -84,8 +91,8 @@ def _settings(study: Study, selection: Selection) -> None:
         disabled=name == "default",
     )
     if st.button("Apply", type="primary"):
-        if target != selection.target:
-            choose_target(study, selection.label, target)
+        if is_right or target == chosen:
+            choose_target(study, selection.label, target if is_right else None)
         links.change(
             target=target,
             recipe=name,
@@ -93,4 +100,4 @@ def _settings(study: Study, selection: Selection) -> None:
             eps=None,
             concept=None,
         )
-        st.rerun()
+        dialogs.close()

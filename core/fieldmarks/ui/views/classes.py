@@ -7,16 +7,15 @@ import streamlit as st
 from fieldmarks.analyses.audit.review import Review, review
 from fieldmarks.analyses.audit.running import Audit, model_audit
 from fieldmarks.analyses.classes import ClassSummary, accuracy_lines, summarise_classes
-from fieldmarks.analyses.concepts import grouped_run
-from fieldmarks.analyses.discovery import stored_run
+from fieldmarks.analyses.concepts import grouped
 from fieldmarks.analyses.predictions import predictions_so_far
-from fieldmarks.concepts.recipe import grouping_for
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.models.outputs import readable
 from fieldmarks.study.study import Study
 from fieldmarks.tasks import queue
+from fieldmarks.tasks.task import if_stored
 from fieldmarks.ui import links, text, thumbnails
-from fieldmarks.ui.context import current_split, split_chooser
+from fieldmarks.ui.context import current_split, known_view, split_chooser
 from fieldmarks.ui.gallery import Tile, gallery
 from fieldmarks.ui.views.word_search import search_box, search_results
 
@@ -33,9 +32,7 @@ def class_gallery(study: Study) -> None:
         searched = search_box()
         split_chooser(study)
         if len(summaries) > 12 and not searched:
-            wanted = st.text_input(
-                "Find a class", placeholder="Find a class", label_visibility="collapsed", width=220
-            ).casefold()
+            wanted = links.typed("find", "Find a class").casefold()
             summaries = [
                 summary
                 for summary in summaries
@@ -53,6 +50,7 @@ def class_gallery(study: Study) -> None:
             ):
                 summaries.sort(key=lambda summary: 2 if summary.accuracy is None else summary.accuracy)
         shown = [] if searched else links.paged(summaries, PAGE_SIZE)
+        links.link("compare").show("Compare", "compare")
     if searched:
         search_results(study, searched)
         return
@@ -78,9 +76,12 @@ def class_tiles(study: Study, summaries: list[ClassSummary], reviewed: Review) -
 def _tile(study: Study, summary: ClassSummary, reviewed: Review, is_working: bool) -> Tile:
     problems = [finding for finding in reviewed.of(summary.label) if finding.level == "problem"]
     status = "working" if is_working else text.count(len(problems), "problem") if problems else ""
-    if not status and (run := stored_run(study, summary.label)):
-        result = grouped_run(study, run.selection, grouping_for(run.selection.recipe))
-        status = text.count(len(result.found.concepts), "concept")
+    if (
+        not status
+        and (view := known_view(study, summary.label))
+        and (found := if_stored(grouped, study, *view))
+    ):
+        status = text.count(len(found.concepts), "concept")
     facts = accuracy_lines(study, summary) or [text.count(len(summary.files), "photo")]
     cover = next(iter(summary.predictions), summary.files[0])
     return Tile(
@@ -110,4 +111,4 @@ def _remarks(study: Study, shown: list[ClassSummary]) -> None:
         )
     if problems := [one.problem for one in predictions_so_far(study).values() if one.problem]:
         with st.expander(f"{text.count(len(problems), 'photo')} can't be read, and will be skipped"):
-            text.say("\n".join(problems[:200]))
+            text.say(text.without_own_folders("\n".join(problems[:200])))

@@ -10,6 +10,7 @@ from fieldmarks.analyses.concepts import GroupedRun, grouped_run
 from fieldmarks.analyses.notes import ClassNotes, class_notes
 from fieldmarks.analyses.predictions import predict_sample
 from fieldmarks.analyses.selection import Selection, select
+from fieldmarks.analyses.targets import output_name
 from fieldmarks.concepts.recipe import grouping_for
 from fieldmarks.statistics import percent
 from fieldmarks.study.catalogue import SPLIT_NAMES
@@ -96,7 +97,7 @@ def _confusion_matrix(study: Study, labels: dict[str, str]) -> None:
         figures=[[str(count or "") for count in row] for row in counts.tolist()],
         mistakes=True,
     )
-    if cell := charts.clicked(figure, key="confusion", height=min(720, 90 + 52 * len(shown))):
+    if cell := charts.clicked_cell(figure, key="confusion", height=min(720, 90 + 52 * len(shown))):
         row, column = cell
         links.link(
             "compare", first=shown[row], second=shown[column] if column not in (row, len(shown)) else None
@@ -174,12 +175,12 @@ def _contrast(study: Study, first: str, second: str, labels: dict[str, str]) -> 
 
 
 def _confused_photos(study: Study, selections: list[Selection]) -> None:
-    summaries, names = summarise_classes(study), study.record.outputs.names
+    summaries = summarise_classes(study)
     tiles = [
         Tile(
             thumbnails.plain(study, file),
             links.class_link("image", own.label, file=file),
-            badge=f"→ {names[other.target]}",
+            badge=f"→ {output_name(study, other.target)}",
             hint=file,
         )
         for own, other in (selections, selections[::-1])

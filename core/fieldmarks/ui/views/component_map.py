@@ -25,10 +25,8 @@ def component_map(study: Study, result: GroupedRun) -> None:
         _grouping_controls(study, result)
         _k_distances(result)
     with plot:
-        grouped = (
-            f"{text.count(len(result.found.concepts), 'concept')} hold "
-            f"{(result.found.labels >= 0).mean():.0%} of them."
-        )
+        concepts = text.count(len(result.found.concepts), "concept")
+        grouped = f"{(result.found.labels >= 0).mean():.0%} of them fall into {concepts}."
         text.hint(
             "Each point is a ",
             text.term("component"),

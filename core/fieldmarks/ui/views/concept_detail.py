@@ -8,6 +8,7 @@ from fieldmarks.analyses.shortcuts import shortcuts
 from fieldmarks.analyses.words.names import stored_suggestions
 from fieldmarks.study.study import Study
 from fieldmarks.ui import links, text, thumbnails
+from fieldmarks.ui.failures import in_place
 from fieldmarks.ui.gallery import gallery
 from fieldmarks.ui.views import detectors
 from fieldmarks.ui.views.concept_rows import concept_facts, concept_title, note_button, suggestion_buttons
@@ -42,8 +43,10 @@ def concept_detail(study: Study, result: GroupedRun, concept: int) -> None:
 
     text.heading("Does it matter?")
     arguments = (study, run.selection, result.grouping, study.record.annotations)
-    if found := wait(shortcuts, *arguments, button="Test by removing it"):
-        details(study, result, notes, found.of(concept))
+    with in_place():
+        if found := wait(shortcuts, *arguments, button="Test by removing it"):
+            details(study, result, notes, found.of(concept))
     text.heading("Which photos have it?")
-    all_photos(study, result, concept, notes.name(concept))
+    with in_place():
+        all_photos(study, result, concept, notes.name(concept))
     detectors.behind_concept(study, result, concept)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -10,15 +11,19 @@ from streamlit.delta_generator import DeltaGenerator
 from fieldmarks.analyses.concepts import GroupedRun
 from fieldmarks.analyses.conclusion import Statement, statements
 from fieldmarks.analyses.notes import ClassNotes, class_notes, move_note, save_note
+from fieldmarks.analyses.selection import noted_view
 from fieldmarks.analyses.suspects import stored_suspects
 from fieldmarks.analyses.words.names import concept_words
 from fieldmarks.drawing import concept_colour
-from fieldmarks.errors import EditConflictError, FieldmarksError
+from fieldmarks.errors import FieldmarksError
 from fieldmarks.statistics import percent
 from fieldmarks.study.notes import MAX_NAME, MAX_TEXT, VERDICTS, Note, delete_note
 from fieldmarks.study.study import Study
-from fieldmarks.ui import links, text, thumbnails
-from fieldmarks.ui.gallery import gallery
+from fieldmarks.tasks.task import if_stored
+from fieldmarks.ui import dialogs, links, text, thumbnails
+from fieldmarks.ui.context import view_parameters
+from fieldmarks.ui.failures import in_place, on_click
+from fieldmarks.ui.gallery import Tile, gallery
 from fieldmarks.ui.views import words
 from fieldmarks.ui.waiting import may_change, need
 from fieldmarks.words.naming import Suggestion
@@ -159,16 +164,17 @@ def note_button(
     study: Study, result: GroupedRun, notes: ClassNotes, concept: int, suggestion: str = ""
 ) -> None:
     note = notes.by_concept.get(concept)
-    if may_change() and st.button(
-        "Edit" if note else "Name it", key=f"note-{concept}", icon=":material/edit:", size="small"
-    ):
-        st.session_state["note_seen"] = note
-        _note_dialog(study, result, concept, note, suggestion)
+    if may_change():
+        look: dict[str, Any] = {"key": f"note-{concept}", "icon": ":material/edit:", "size": "small"}
+        arguments = (study, result, concept, note, suggestion)
+        st.button("Edit" if note else "Name it", on_click=_note_dialog, args=arguments, **look)
 
 
-@st.dialog("Name this concept")
+@dialogs.dialog("Name this concept")
 def _note_dialog(study: Study, result: GroupedRun, concept: int, note: Note | None, suggestion: str) -> None:
-    gallery(thumbnails.concept_tiles(study, result, concept, slice(4)), key="naming", columns=4)
+    tiles = if_stored(thumbnails.concept_tiles, study, result, concept, slice(4)) or []
+    with st.container():
+        gallery([Tile(tile.picture, hint=tile.hint) for tile in tiles], key="naming", columns=4)
     with st.form("note", border=False):
         name = st.text_input("Name", note.name if note else suggestion, MAX_NAME, placeholder="red face")
         about = "Valid: a real mark of the class. Spurious: something that the model should not rely on."
@@ -180,27 +186,19 @@ def _note_dialog(study: Study, result: GroupedRun, concept: int, note: Note | No
             help=about,
         )
         typed = st.text_area("Note", note.text if note else "", max_chars=MAX_TEXT)
-        if not st.form_submit_button("Save", type="primary"):
-            return
-    try:
-        save_note(
-            study,
-            result,
-            concept,
-            name=name,
-            verdict=verdict,
-            text=typed,
-            replaces=st.session_state["note_seen"],
+        dialogs.save_button(
+            lambda seen: save_note(
+                study, result, concept, name=name, verdict=verdict, text=typed, replaces=seen
+            ),
+            seen=note,
+            latest=lambda: class_notes(study, result).by_concept.get(concept),
+            shown=lambda one: "\n".join(filter(None, (one.name, one.verdict, one.text))) if one else "",
         )
-    except EditConflictError as error:
-        theirs = st.session_state["note_seen"] = class_notes(study, result).by_concept[concept]
-        text.callout(
-            f"{error} Theirs is:\n{theirs.name} {theirs.verdict or ''}\n{theirs.text}\nSave "
-            "again to replace it with yours.",
-            tone="warning",
-        )
-        return
-    st.rerun()
+
+
+def note_text(note: Note) -> None:
+    verdict = text.tag(note.verdict) if note.verdict else ""
+    text.say(text.bold(note.name or "Unnamed"), " ", verdict, note.text and f"\n{note.text}")
 
 
 def _unmatched(study: Study, result: GroupedRun, notes: ClassNotes) -> None:
@@ -211,12 +209,9 @@ def _unmatched(study: Study, result: GroupedRun, notes: ClassNotes) -> None:
     free = [concept for concept in range(len(result.found.concepts)) if concept not in notes.by_concept]
     for note in notes.unmatched:
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
-            text.say(
-                text.bold(note.name or "Unnamed"),
-                " ",
-                text.tag(note.verdict) if note.verdict else "",
-                note.text and f"\n{note.text}",
-            )
+            note_text(note)
+            if (own := noted_view(study, note)) != (result.run.selection, result.grouping):
+                links.link("concepts", **view_parameters(*own)).show("See its concept", "undo")
             if may_change():
                 chosen = st.selectbox(
                     "Give it to",
@@ -229,12 +224,12 @@ def _unmatched(study: Study, result: GroupedRun, notes: ClassNotes) -> None:
                     width=180,
                 )
                 if chosen is not None:
-                    move_note(study, result, note, chosen)
-                    st.rerun()
+                    with in_place():
+                        move_note(study, result, note, chosen)
+                        st.rerun()
                 with st.popover("Delete"):
                     st.button(
                         "Delete this note for good",
                         key=f"delete-{note.id}",
-                        on_click=delete_note,
-                        args=(study, note),
+                        on_click=on_click(delete_note, study, note),
                     )

@@ -1,5 +1,6 @@
 """A basis's detectors: the gallery, one in detail, and those behind a class, a photo or a concept."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -10,15 +11,16 @@ from fieldmarks.analyses.bases import exploring
 from fieldmarks.analyses.bases.labelling import Labelling, label_bases
 from fieldmarks.analyses.concepts import GroupedRun
 from fieldmarks.analyses.notes import class_notes
+from fieldmarks.analyses.targets import output_name
 from fieldmarks.analyses.words.names import detector_words, name_detectors
 from fieldmarks.basis.twins import fold_twins
 from fieldmarks.drawing import detector_heat, over
-from fieldmarks.errors import EditConflictError
-from fieldmarks.study.bases import Bases, BasisId, name_detector
+from fieldmarks.errors import FieldmarksError
+from fieldmarks.study.bases import Bases, BasisId, find_bases, name_detector
 from fieldmarks.study.notes import MAX_NAME
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.task import if_stored
-from fieldmarks.ui import charts, links, text, thumbnails
+from fieldmarks.ui import charts, dialogs, links, text, thumbnails
 from fieldmarks.ui.gallery import Tile, gallery
 from fieldmarks.ui.views import words
 from fieldmarks.ui.views.bases import current_basis
@@ -43,7 +45,9 @@ class Browser:
     @cached_property
     def labelling(self) -> Labelling | None:
         source = self.study.record.annotations
-        return if_stored(label_bases, self.study, self.bases.id, source) if source else None
+        with suppress(FieldmarksError):  # the annotations have moved, which the Basis page reports
+            return if_stored(label_bases, self.study, self.bases.id, source) if source else None
+        return None
 
     def own_name(self, detector: int) -> str:
         return self.bases.names.get(self.which.kind, {}).get(detector, "")
@@ -122,13 +126,7 @@ def detector_gallery(basis: Browser) -> None:
             text.term("patch", "patches"),
             " where it fires most.",
         )
-        wanted = st.text_input(
-            "Search",
-            placeholder="Search names and labels",
-            label_visibility="collapsed",
-            width=220,
-            **links.bound("search", st.query_params.get("search", ""), resets=("page",)),
-        )
+        wanted = links.typed("search", "Search", placeholder="Search names and labels")
         order = links.choose(
             "order", "Order", orders, resets=("page",), label_visibility="collapsed", width=190
         )
@@ -172,12 +170,13 @@ def detector_gallery(basis: Browser) -> None:
 
 
 def detector_detail(basis: Browser, detector: int) -> None:
-    study, names = basis.study, basis.study.record.outputs.names
+    study, name = basis.study, partial(output_name, basis.study)
     with st.container(horizontal=True, vertical_alignment="center"):
         text.heading(basis.name(detector))
-        if may_change() and st.button("Name it", icon=":material/edit:", size="small"):
-            st.session_state["name_seen"] = basis.own_name(detector)
-            _name_dialog(basis, detector)
+        if may_change():
+            st.button(
+                "Name it", icon=":material/edit:", size="small", on_click=_name_dialog, args=(basis, detector)
+            )
         links.link("basis", "basis", "kind").show("All detectors", "arrow_back")
     text.hint(basis.facts(detector))
     basis.offer_names(detector)
@@ -211,7 +210,7 @@ def detector_detail(basis: Browser, detector: int) -> None:
         with column:
             text.heading(text.term("logit", "Logits"), f" it {verb}", level=3)
             clear = [(output, push) for output, push in pushes if abs(push) >= FAINTEST]
-            text.bars((names[output], abs(push) / largest, f"{push:+.2f}", colour) for output, push in clear)
+            text.bars((name(output), abs(push) / largest, f"{push:+.2f}", colour) for output, push in clear)
             if not clear:
                 text.hint("None to speak of.")
     flipped = sum(old != new for old, _, new, _ in effect.changes.values())
@@ -224,9 +223,9 @@ def detector_detail(basis: Browser, detector: int) -> None:
     tiles = [
         Tile(
             thumbnails.plain(study, file),
-            title=names[old],
+            title=name(old),
             caption=f"{before:.0%} → {after:.0%}",
-            badge=f"→ {names[new]}" if new != old else "",
+            badge=f"→ {name(new)}" if new != old else "",
             hint=file,
         )
         for file, (old, before, new, after) in changes
@@ -235,19 +234,18 @@ def detector_detail(basis: Browser, detector: int) -> None:
     gallery(tiles, key="changes", columns=STRONGEST)
 
 
-@st.dialog("Name this detector")
+@dialogs.dialog("Name this detector")
 def _name_dialog(basis: Browser, detector: int) -> None:
+    study, which = basis.study, basis.which
     with st.form("name", border=False):
         name = st.text_input("Name", basis.own_name(detector), MAX_NAME)
-        if not st.form_submit_button("Save", type="primary"):
-            return
-    try:
-        name_detector(basis.study, basis.which, detector, name, replaces=st.session_state["name_seen"])
-    except EditConflictError as error:
-        st.session_state["name_seen"] = None
-        text.callout(f"{error} Save again to replace it.", tone="warning")
-        return
-    st.rerun()
+        dialogs.save_button(
+            lambda seen: name_detector(study, which, detector, name, replaces=seen),
+            seen=basis.own_name(detector),
+            latest=lambda: replace(basis, bases=find_bases(study, which.bases) or basis.bases).own_name(
+                detector
+            ),
+        )
 
 
 def behind_class(basis: Browser, result: GroupedRun) -> None:

@@ -11,24 +11,25 @@ from fieldmarks.analyses.audit.review import Review, decide, is_about
 from fieldmarks.analyses.concepts import grouped_run
 from fieldmarks.analyses.notes import class_notes
 from fieldmarks.analyses.repair.repairing import default_findings
-from fieldmarks.analyses.selection import last_selection
 from fieldmarks.audit.findings import Finding
-from fieldmarks.concepts.recipe import grouping_for
 from fieldmarks.drawing import data_url
 from fieldmarks.reports import findings as shown
 from fieldmarks.study.study import Study
 from fieldmarks.tables import write_csv
 from fieldmarks.ui import links, text, thumbnails
-from fieldmarks.ui.context import usual_selection
+from fieldmarks.ui.context import known_view, opening_view
+from fieldmarks.ui.failures import in_place, on_click
 from fieldmarks.ui.gallery import Tile, gallery
 from fieldmarks.ui.views.repair import repair_link
 from fieldmarks.ui.waiting import may_change, may_compute, wait
 
 COLUMNS, PAGE_SIZE = 4, 48
+LISTING = ("kind", "find", "findings_page")  # the place in the list of findings, for the way back
 
 
 def finding_link(finding: Finding) -> links.Link:
-    return links.Link("audit", {"study": st.query_params["study"], "finding": finding.id})
+    """With its class, so that the next step of the path leads to that class's concepts."""
+    return links.class_link("audit", finding.label, *LISTING, finding=finding.id, split=None)
 
 
 def finding_card(study: Study, review: Review, finding: Finding, *, is_open: bool = False) -> None:
@@ -82,8 +83,10 @@ def _repair_button(study: Study, review: Review, finding: Finding) -> None:
 
 def _decision_buttons(study: Study, review: Review, finding: Finding) -> None:
     def button(label: str, choice: str | None, icon: str) -> None:
-        key, arguments = f"{label}-{finding.id}", (study, finding, choice)
-        st.button(label, key=key, icon=f":material/{icon}:", size="small", on_click=decide, args=arguments)
+        action = on_click(decide, study, finding, choice)
+        st.button(
+            label, key=f"{label}-{finding.id}", icon=f":material/{icon}:", size="small", on_click=action
+        )
 
     if not may_change():
         return
@@ -131,14 +134,19 @@ def _tile(study: Study, finding: Finding, file: str) -> Tile:
     url = thumbnails.drawn(
         study, file, ("finding", concerned.box), partial(shown.photo_picture, concerned=concerned)
     )
-    link = links.class_link("image", labels[0], file=file) if labels and may_compute(study) else None
+    link = (
+        links.class_link("image", labels[0], file=file, finding=finding.id)
+        if labels and may_compute(study)
+        else None
+    )
     return Tile(url, link, caption=shown.photo_caption(study, file, concerned), hint=file)
 
 
 def finding_detail(study: Study, review: Review, finding: Finding) -> None:
     finding_card(study, review, finding, is_open=True)
     if finding.kind in ("mark", "background") and finding.label:
-        _concepts(study, finding, finding.label)
+        with st.container(), in_place():
+            _concepts(study, finding, finding.label)
     with st.container(horizontal=True, vertical_alignment="center"):
         text.heading(f"Its {text.count(len(finding.photos), 'photo')}")
         files = links.paged(finding.files, PAGE_SIZE)
@@ -181,8 +189,8 @@ def _label_choices(study: Study, review: Review, finding: Finding, files: list[s
 
 
 def _concepts(study: Study, finding: Finding, label: str) -> None:
-    selection = usual_selection(study, label) if may_compute(study) else last_selection(study, label)
-    result = selection and wait(grouped_run, study, selection, grouping_for(selection.recipe))
+    view = wait(opening_view, study, label) if may_compute(study) else known_view(study, label)
+    result = view and wait(grouped_run, study, *view)
     if result and (
         found := [n for n in range(len(result.found.concepts)) if is_about(finding, result.sketches(n))]
     ):

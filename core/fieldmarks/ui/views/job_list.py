@@ -5,12 +5,13 @@ import time
 import streamlit as st
 
 from fieldmarks.tasks import queue
-from fieldmarks.tasks.store import Store
+from fieldmarks.tasks.store import Store, Usage
 from fieldmarks.tasks.timing import rough_duration
 from fieldmarks.ui import links, text
-from fieldmarks.ui.waiting import may_change, progress_row, retry_button
+from fieldmarks.ui.waiting import job_title, may_change, progress_row, stopped_job_buttons
 
 SHOWN = 15
+USAGE_SECONDS = 30  # measuring looks at every entry
 _TONES: dict[str, text.Tone] = {"done": "good", "failed": "bad"}
 
 
@@ -26,35 +27,44 @@ def job_list(titles: dict[str, str]) -> None:
         text.hint("Nothing is running. Long work shows here, and goes on when you close the page.")
     for job in active:
         with st.container(border=True):
-            progress_row(job)
+            progress_row(job, titles.get(job.request.study or "", ""))
     # The newest of each title, with what needs a decision first.
     alike = {
-        (job.request.title, job.request.study, job.state): job for job in jobs[::-1] if not job.is_active
+        (job.request.title, job.request.study, job.state): job
+        for job in jobs[::-1]
+        if not (job.is_active or job.is_dismissed)
     }
-    if ended := sorted(alike.values(), key=lambda job: (job.state == "done", -job.submitted))[:SHOWN]:
+    if ended := sorted(alike.values(), key=lambda job: (job.state == "done", -(job.ended or job.submitted)))[
+        :SHOWN
+    ]:
         text.heading("Recent")
     for job in ended:
         with st.container(horizontal=True, vertical_alignment="center", border=job.state != "done"):
             facts = [
                 titles.get(job.request.study or "", ""),
-                f"{rough_duration(time.time() - job.submitted)} ago",
+                f"{rough_duration(time.time() - (job.ended or job.submitted))} ago",
                 "was interrupted" if job.interruptions else "",
+                job.device,
             ]
             text.say(
                 text.tag(job.state, _TONES.get(job.state, "plain")),
-                f" {job.request.title}  ",
+                f" {job_title(job)}  ",
                 text.quiet(" · ".join(filter(None, facts))),
-                f"\n{job.error}" if job.error else "",
+                f"\n{text.without_own_folders(job.error)}" if job.error else "",
             )
-            if job.state != "done" and may_change():
-                retry_button(job)
+            if job.state != "done":
+                stopped_job_buttons(job)
             elif job.request.study in titles:
                 links.Link("audit", {"study": str(job.request.study)}).show("Open the study")
 
 
+@st.cache_resource(ttl=USAGE_SECONDS, show_spinner="Measuring the store")
+def _usage() -> Usage:
+    return Store().usage()
+
+
 def store_usage() -> None:
-    store = Store()
-    usage = store.usage()
+    usage = _usage()
     text.heading("Disk space")
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.container(gap="xsmall"):
@@ -67,5 +77,6 @@ def store_usage() -> None:
             with st.popover("Free space"):
                 for label, keep in (("Free the older half", usage.total // 2), ("Free all of it", 0)):
                     if st.button(label, width="stretch"):
-                        store.free(keep=keep)
+                        Store().free(keep=keep)
+                        _usage.clear()
                         st.rerun()

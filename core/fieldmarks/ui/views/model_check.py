@@ -11,7 +11,7 @@ from fieldmarks.analyses.predictions import predict_sample
 from fieldmarks.concepts.recipe import RECIPES, Recipe, checked_recipe, named_recipe
 from fieldmarks.study.study import Study
 from fieldmarks.ui import links, text
-from fieldmarks.ui.waiting import in_background, job_for, need, show_job
+from fieldmarks.ui.waiting import in_background, job_for, need, show_unasked
 
 _TONES: dict[str, text.Tone] = {"warning": "warning", "unsupported": "bad", "failed": "bad"}
 
@@ -19,25 +19,28 @@ _TONES: dict[str, text.Tone] = {"warning": "warning", "unsupported": "bad", "fai
 def background_work(study: Study) -> None:
     """The predictions and the model check start by themselves, and step aside for other work."""
     work: tuple[Any, ...] = (predict_sample, study)
+    check = None
     if in_background(*work) is not None:
         work = (first_recipe, study)
         if first := in_background(*work):
             work = (check_study, study, RECIPES[first.name][0])
-            if check := in_background(*work):
-                _notice(check)
-    if (job := job_for(*work)) and job.state != "done":
-        show_job(job)
+            check = in_background(*work)
+    _notice(check)
+    show_unasked(None if check else job_for(*work))
 
 
 def recipe_notice(study: Study, recipe: Recipe) -> None:
     """Another recipe than the study's first has a check of its own."""
     first, recipe = in_background(first_recipe, study), checked_recipe(recipe)
-    if first is None or recipe == RECIPES[first.name][0]:
-        return
-    if check := in_background(check_study, study, recipe):
-        _notice(check)
-    elif (job := job_for(check_study, study, recipe)) and job.state == "running":
-        show_job(job)
+    check = job = None
+    if (
+        first
+        and recipe != RECIPES[first.name][0]
+        and not (check := in_background(check_study, study, recipe))
+    ):
+        job = job_for(check_study, study, recipe)
+    _notice(check)
+    show_unasked(job if job and job.state == "running" else None)
 
 
 def full_check(study: Study) -> None:
@@ -54,10 +57,10 @@ def full_check(study: Study) -> None:
     )
 
 
-def _notice(check: ModelCheck) -> None:
+def _notice(check: ModelCheck | None) -> None:
     """A pass gets none: above the classes it would read as a verdict on the model."""
-    if check.problems:
-        with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if check and check.problems:
             problems = (f"\n{one.name}: {one.text}" for one in check.problems)
             text.callout(text.bold(check.headline), *problems, tone=_TONES[check.verdict])
             links.link("check").show("See the check", "fact_check")

@@ -21,6 +21,7 @@ from fieldmarks.analyses.photo_match import (
     rival_selection,
 )
 from fieldmarks.analyses.photos import picture
+from fieldmarks.analyses.targets import output_name
 from fieldmarks.concepts.recipe import grouping_for
 from fieldmarks.drawing import REGION_THRESHOLD, concept_colour, over, overlay
 from fieldmarks.models.outputs import readable
@@ -32,6 +33,13 @@ from fieldmarks.ui.gallery import Tile, gallery
 from fieldmarks.ui.waiting import need, wait
 
 HOVER_SIDE = 28
+LOOK = ("opacity", "threshold", "outline")  # what stays from photo to photo
+_WAYS_BACK = {
+    "concepts": "the concepts",
+    "audit": "the finding",
+    "scores": "the scores",
+    "compare": "the comparison",
+}
 
 
 def photo_heading(result: GroupedRun, file: str) -> None:
@@ -42,8 +50,11 @@ def photo_heading(result: GroupedRun, file: str) -> None:
         )
         if file in files:
             for step, name, icon in ((-1, "Previous", "chevron_left"), (1, "Next", "chevron_right")):
-                links.link("image", file=files[(files.index(file) + step) % len(files)]).show(name, icon)
-        links.link("concepts").show("Back to the concepts", "arrow_back")
+                links.link("image", *LOOK, file=files[(files.index(file) + step) % len(files)]).show(
+                    name, icon
+                )
+        back = links.before_photo() or links.link("concepts")
+        back.show(f"Back to {_WAYS_BACK.get(back.page, 'the last page')}", "arrow_back")
 
 
 def photo_explorer(study: Study, result: GroupedRun, file: str, match: PhotoMatch) -> None:
@@ -64,7 +75,7 @@ def photo_explorer(study: Study, result: GroupedRun, file: str, match: PhotoMatc
                 tile,
                 selected=region is chosen,
                 link=links.link(
-                    "image", file=file, component=None if region is chosen else region.components[0]
+                    "image", *LOOK, file=file, component=None if region is chosen else region.components[0]
                 ),
             )
             for region, tile in zip(regions, _region_tiles(study, file, regions, notes), strict=True)
@@ -77,22 +88,13 @@ def photo_explorer(study: Study, result: GroupedRun, file: str, match: PhotoMatc
         _neurons(study, result, file, component, _name(chosen.concept, notes))
 
 
-@st.fragment
 def _viewer(photo: Image.Image, regions: list[Region], notes: ClassNotes) -> None:
-    plot = st.container()
+    plot = st.container(key="wide_photo" if photo.width >= photo.height else None)
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-        opacity = st.slider("Opacity", 0, 100, 70, 5, "%d%%", key="opacity") / 100
-        threshold = st.slider(
-            "Threshold",
-            0,
-            95,
-            round(REGION_THRESHOLD / 2.55),
-            5,
-            "%d%%",
-            key="threshold",
-            help="Of a component's own peak.",
-        )
-        outline = st.toggle("Outline", True, key="outline")
+        opacity = links.slider("opacity", "Opacity", 100, 70) / 100
+        usual = round(REGION_THRESHOLD / 2.55)
+        threshold = links.slider("threshold", "Threshold", 95, usual, help="Of a component's own peak.")
+        outline = st.toggle("Outline", **links.bound("outline", st.query_params.get("outline") != "False"))
     figure = charts.canvas((photo, 1))
     if regions:
         heats, shares = (
@@ -122,7 +124,7 @@ def _hover(regions: list[Region], notes: ClassNotes) -> go.Scatter:
 
 
 def _predictions(study: Study, result: GroupedRun, file: str, match: PhotoMatch) -> None:
-    summary, target, names = match.components.summary, result.run.selection.target, study.record.outputs.names
+    summary, target = match.components.summary, result.run.selection.target
     shown = dict(summary.predictions[: max(3, len(summary.found))]) | {target: summary.probability}
     mismatch = "another class" if file.startswith(UPLOADED) else "misclassified"  # an upload has no label
     text.say(
@@ -130,7 +132,12 @@ def _predictions(study: Study, result: GroupedRun, file: str, match: PhotoMatch)
         "" if target in summary.found else text.tag(mismatch, "warning"),
     )
     text.bars(
-        (names[output], share, f"{share:.1%}", charts.ACCENT if output == target else charts.MUTED)
+        (
+            output_name(study, output),
+            share,
+            f"{share:.1%}",
+            charts.ACCENT if output == target else charts.MUTED,
+        )
         for output, share in shown.items()
     )
 
@@ -199,7 +206,7 @@ def why_misclassified(study: Study, result: GroupedRun, file: str, match: PhotoM
     output = taken_for(study, file, match.components.summary.found, result.run.selection.target)
     if output is None or output == result.run.selection.target:
         return
-    text.heading(f"Why {study.record.outputs.names[output]}?")
+    text.heading(f"Why {output_name(study, output)}?")
     rival = rival_selection(study, result.run.selection, file, output)
     if not rival.only and not wait(discover, study, rival, button="Find that class's concepts"):
         return

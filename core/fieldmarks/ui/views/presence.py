@@ -10,7 +10,7 @@ from fieldmarks.models.outputs import readable
 from fieldmarks.statistics import percent
 from fieldmarks.study.study import Study
 from fieldmarks.tables import write_csv
-from fieldmarks.ui import text, thumbnails
+from fieldmarks.ui import dialogs, text, thumbnails
 from fieldmarks.ui.gallery import Tile, gallery
 from fieldmarks.ui.waiting import wait
 
@@ -20,15 +20,16 @@ TOO_VAGUE = "It is too vague to search for: a forward pass finds it in under hal
 
 def share_button(study: Study, name: str, label: str, presence: Presence, concept: int, *, key: str) -> None:
     words = f"{len(presence.files):,} of {presence.looked_at:,}"
-    if st.button(
+    st.button(
         words,
         key=key,
         size="small",
         disabled=not presence.files,
         help="See these photos",
         icon=":material/photo_library:",
-    ):
-        _matching_photos(study, name, label, presence, concept)
+        on_click=_matching_photos,
+        args=(study, name, label, presence, concept),
+    )
 
 
 def class_shares(study: Study, name: str, presences: dict[str, Presence], concept: int, *, key: str) -> None:
@@ -79,7 +80,7 @@ def all_photos(study: Study, result: GroupedRun, concept: int, name: str) -> Non
         )
 
 
-@st.dialog("Photos with this concept", width="large")
+@dialogs.dialog("Photos with this concept", width="large")
 def _matching_photos(study: Study, name: str, label: str, presence: Presence, concept: int) -> None:
     shown = presence.sightings[:SHOWN_PHOTOS]
     more = f" These are the clearest {len(shown)}." if len(shown) < len(presence.files) else ""

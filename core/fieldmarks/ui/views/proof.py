@@ -65,7 +65,7 @@ def proof_view(study: Study, later: Study) -> Proof | None:
         st.download_button(
             "Download the before-and-after report",
             lambda: shown.render_proof(study, later, proof, moved),
-            "before-and-after.html",
+            text.file_name(f"{study.record.title} before and after", "html"),
             "text/html",
             icon=":material/description:",
             on_click="ignore",

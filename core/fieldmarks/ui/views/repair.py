@@ -6,12 +6,16 @@ from fieldmarks.analyses.audit.review import Review, full_review
 from fieldmarks.analyses.repair.checkpoints import checkpoint_bytes, download_name
 from fieldmarks.analyses.repair.corrected import corrected_zip
 from fieldmarks.analyses.repair.repairing import default_findings, is_repairable, repair_model
+from fieldmarks.audit.findings import Finding
 from fieldmarks.reports.proof import conclusion
+from fieldmarks.storage.files import digest
 from fieldmarks.study.study import Study, saved_studies
 from fieldmarks.ui import links, text
 from fieldmarks.ui.context import load_study, reader
 from fieldmarks.ui.views.proof import proof_view
 from fieldmarks.ui.waiting import may_compute, need, wait
+
+PAGE_SIZE = 20
 
 
 def repair_link(study: Study, ids: list[str], wrong_labels: str | None = None) -> links.Link:
@@ -60,6 +64,7 @@ def _choices(study: Study) -> None:
         review = wait(full_review, study)
     if review:
         _form(study, review)
+    links.link("compare", view="models").show("Compare with a model that you have retrained", "compare")
     children = [
         one for one in saved_studies(reader())[0] if one.record.origin and one.record.origin.study == study.id
     ]
@@ -70,6 +75,31 @@ def _choices(study: Study) -> None:
             aims = child.record.origin.findings if child.record.origin else []
             text.say(text.bold(text.moment(child.record.created)), text.quiet(text.few(aims)))
             links.Link("repair", {"study": study.id, "repaired": child.id}).show("See its proof", "verified")
+
+
+def _ticked(offered: list[Finding], usual: list[str]) -> list[Finding]:
+    """Those on other pages of a long list count too."""
+    # A change in the review, such as a finding confirmed since, starts the ticks afresh.
+    ticks: dict[str, bool] = st.session_state.setdefault(
+        f"ticks:{digest(st.query_params['study'], usual)}", {}
+    )
+    with st.container(horizontal=True, vertical_alignment="center"):
+        shown, count = links.paged(offered, PAGE_SIZE), st.container()
+        if len(shown) < len(offered) and st.button("Untick all", type="tertiary"):
+            ticks.update((finding.id, False) for finding in offered)
+            st.session_state.update({f"repair-{finding.id}": False for finding in shown})
+    for finding in shown:
+        about, key = (
+            "Its likely labels are used." if finding.kind == "labels" else finding.size,
+            f"repair-{finding.id}",
+        )
+        st.session_state.setdefault(key, ticks.get(finding.id, finding.id in usual))
+        ticks[finding.id] = st.checkbox(text.literal(finding.text), key=key, help=text.literal(about))
+    chosen = [finding for finding in offered if ticks.get(finding.id, finding.id in usual)]
+    if len(shown) < len(offered):
+        with count:
+            text.hint(f"{len(chosen):,} of {len(offered):,} are ticked.")
+    return chosen
 
 
 def _form(study: Study, review: Review) -> None:
@@ -83,16 +113,7 @@ def _form(study: Study, review: Review) -> None:
         text.callout("A repair needs the model, and a dashboard that may change things.")
         return
     text.hint("A copy of the model learns to ignore these. It needs no clean photos and no training script.")
-    usual, chosen = default_findings(review), []
-    for finding in offered:
-        about = "Its likely labels are used." if finding.kind == "labels" else finding.size
-        if st.checkbox(
-            text.literal(finding.text),
-            finding.id in usual,
-            key=f"repair-{finding.id}",
-            help=text.literal(about),
-        ):
-            chosen.append(finding)
+    chosen = _ticked(offered, default_findings(review))
     drops = (review.corrections or any(one.kind == "labels" for one in chosen)) and st.toggle(
         "Leave out the photos with wrong labels, instead of correcting them"
     )

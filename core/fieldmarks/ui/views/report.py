@@ -4,6 +4,7 @@ import streamlit as st
 
 from fieldmarks.analyses.concepts import GroupedRun
 from fieldmarks.analyses.notes import class_notes
+from fieldmarks.models.outputs import readable
 from fieldmarks.reports.html import render_report, report_parts, reproducing_command, stored_parts
 from fieldmarks.study.study import Study
 from fieldmarks.ui import text
@@ -22,7 +23,7 @@ def report(study: Study, result: GroupedRun) -> None:
         st.download_button(
             "Download the report",
             page,
-            "report.html",
+            text.file_name(f"{study.record.title} {readable(result.run.selection.label)}", "html"),
             "text/html",
             type="primary",
             icon=":material/download:",

@@ -44,7 +44,7 @@ def matrix_view(study: Study, result: GroupedRun, source: str) -> None:
     columns = [feature + (" ÷" if feature in matrix.splits else "") for feature in features]
     figures = [[f"{iou:.2f}" if iou >= 0.005 else "" for iou in values] for values in matrix.iou]
     figure = charts.heatmap(matrix.iou, rows, columns, figures=figures, marked=(row, column))
-    if cell := charts.clicked(figure, key="matrix", height=70 + 38 * len(rows)):
+    if cell := charts.clicked_cell(figure, key="matrix", height=70 + 38 * len(rows)):
         links.change(concept=cell[0], feature=cell[1])
         st.rerun()
     text.heading(text.dot(concept_colour(row)), f"{notes.name(row)} and {features[column]}", level=3)
@@ -84,7 +84,7 @@ def _cell_tiles(
                 Tile(
                     url,
                     links.link("image", file=file, component=component),
-                    badge=f"{iou[image, component]:.2f}",
+                    caption=f"IoU {iou[image, component]:.2f}",
                     hint=file,
                 )
             )
@@ -163,9 +163,7 @@ def features_view(study: Study, result: GroupedRun, source: str) -> None:
         f"A component counts where it passes {score.threshold / 255:.0%} of its peak, a level "
         f"chosen on {text.count(score.held_out, 'other photo')}."
     )
-    _csv_button(
-        scoring.score_rows({"DCNE": scoring.MethodScore(result.found.labels.shape[1], score)}), "scores.csv"
-    )
+    _csv_button(scoring.score_rows(scoring.beside_components(result.run.selection, score, [])), "scores.csv")
 
 
 def methods_view(study: Study, result: GroupedRun, source: str) -> None:
@@ -179,13 +177,12 @@ def methods_view(study: Study, result: GroupedRun, source: str) -> None:
         "neurons, and the CAM methods give one map for each layer."
     )
     own = need(scoring.score_components, *arguments).score
-    methods, chart = {"DCNE": scoring.MethodScore(result.found.labels.shape[1], own)}, st.container()
+    chart = st.container()
     others = [wait(scoring.score_controls, *arguments)]
     if not ((support := in_background(exact_support, study)) and support.refusal):
         others.append(wait(scoring.score_maps, *arguments, button="Add exact CRP maps"))
     others.append(wait(scoring.score_cams, *arguments, button="Add the CAM methods"))
-    for found in filter(None, others):
-        methods |= found.methods
+    methods = scoring.beside_components(result.run.selection, own, others)
     figure = go.Figure()
     for number, (name, method) in enumerate(methods.items()):
         marker = {"size": 13, "color": concept_colour(number), "symbol": number}
@@ -256,7 +253,7 @@ def _interval(estimates: list) -> dict[str, object]:
         "array": [one.high - one.mean for one in estimates],
         "arrayminus": [one.mean - one.low for one in estimates],
     }
-    return {**sides, "color": charts.ink(), "thickness": 1.5}
+    return {**sides, "color": charts.GREY, "thickness": 1.5}
 
 
 def _csv_button(rows: list, name: str) -> None:

@@ -55,7 +55,8 @@ def shortcut_ranking(study: Study, result: GroupedRun) -> None:
             text.hint(
                 f"Removed from its {text.count(removal.photos, 'photo')}:\n"
                 f"probability {removal.probability:.0%} → {removal.probability - removal.drop.mean:.0%}, "
-                f"accuracy {removal.accuracy:.0%} → {removal.accuracy_without:.0%}"
+                f"accuracy {removal.accuracy:.0%} → {removal.accuracy_without:.0%}",
+                *(("\n", text.term("log-odds"), f" −{removal.effect.mean:.1f}") if removal.matters else ()),
             )
             with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
                 note_button(study, result, notes, evidence.concept)
@@ -67,6 +68,8 @@ def shortcut_ranking(study: Study, result: GroupedRun) -> None:
 def _weight(removal: Removal) -> str:
     if not removal.matters:
         return "no clear effect"
+    if f"{removal.probability:.0%}" == f"{removal.probability - removal.drop.mean:.0%}":
+        return "used, but not needed"  # only the log-odds show it
     return "matters" if removal.drop.mean - removal.control_drop.mean >= CLEAR_DROP else "matters slightly"
 
 

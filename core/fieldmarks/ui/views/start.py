@@ -1,21 +1,24 @@
 """The first page: the demo, the saved studies, and those that others exported."""
 
 from functools import cache
-from itertools import islice
+from pathlib import Path
 
 import streamlit as st
 
 from fieldmarks import demo
+from fieldmarks.analyses.last_seen import remember_cover, saved_cover
 from fieldmarks.demo.pictures import draw_picture
 from fieldmarks.drawing import data_url
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.exports.archive import import_study
+from fieldmarks.storage.files import stamp
 from fieldmarks.study.demo import open_demo
 from fieldmarks.study.study import Study, saved_studies
 from fieldmarks.ui import links, text, thumbnails
 from fieldmarks.ui.context import load_study, reader
+from fieldmarks.ui.failures import attempt, in_place, notice, taken_upload
 from fieldmarks.ui.gallery import Tile, gallery
-from fieldmarks.ui.waiting import need
+from fieldmarks.ui.waiting import wait
 
 _COVER_SEEDS = (3, 44, 85, 126)
 
@@ -31,8 +34,9 @@ def demo_card() -> None:
         if st.button("Open the demo", type="primary", icon=":material/play_arrow:"):
             links.change(opening="demo")
         if st.query_params.get("opening") == "demo":
-            study = need(open_demo, reader())
-            links.Link("audit", {"study": study.id}).follow()
+            with in_place():
+                if study := wait(open_demo, reader()):
+                    links.Link("audit", {"study": study.id}).follow()
 
 
 @cache
@@ -54,25 +58,22 @@ def saved() -> None:
 
 
 def _tile(study: Study) -> Tile:
+    """A study's photos are listed only for its first tile, and after that when it is opened."""
     target, title = links.Link("audit", {"study": study.id}), study.record.title
     try:
-        catalogue = load_study(study.id).catalogue
+        cover = saved_cover(study) or remember_cover(load_study(study.id))
     except FieldmarksError:
-        return Tile(thumbnails.BLANK, target, title, "Its photos are out of reach")
-    study.catalogue = catalogue
-    files = next(iter(catalogue.classes.values()), catalogue.labels)
-    covers = (thumbnails.plain(study, file) for file in islice(files, 5))
-    return Tile(
-        next((cover for cover in covers if cover != thumbnails.BLANK), thumbnails.BLANK),
-        target,
-        title,
-        f"{text.count(len(catalogue.labels), 'photo')} · {text.moment(study.record.created)}",
-        "imported" if study.is_exported else "",
-    )
+        cover = None
+    caption = "Its photos are out of reach"
+    if cover and (study.is_exported or stamp(Path(study.record.images))):
+        caption = f"{text.count(cover.photos, 'photo')} · {text.moment(study.record.created)}"
+    picture = cover.picture if cover and cover.picture else thumbnails.BLANK
+    return Tile(picture, target, title, caption, "imported" if study.is_exported else "")
 
 
 def import_box() -> None:
     with st.expander("Open a study that someone exported"):
-        if file := st.file_uploader("Exported study", type=["fieldmarks"], label_visibility="collapsed"):
-            study = import_study(reader(), file)
-            links.Link("audit", {"study": study.id}).follow()
+        if file := taken_upload("import", "Exported study", ["fieldmarks"], label_visibility="collapsed"):
+            with attempt("import"), st.spinner("Opening the study"):
+                links.Link("audit", {"study": import_study(reader(), file).id}).follow()
+        notice("import")

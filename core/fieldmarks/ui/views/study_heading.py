@@ -1,33 +1,23 @@
 """A study's title, how it is set up, and what can be done with it as a whole."""
 
-import io
-from dataclasses import replace
-
 import streamlit as st
 
-from fieldmarks.errors import FieldmarksError
-from fieldmarks.exports.archive import export_study
 from fieldmarks.models.spec import DEMO
 from fieldmarks.study.locations import move_weights
+from fieldmarks.study.record import StudyRecord
 from fieldmarks.study.study import Study
-from fieldmarks.ui import links, text
+from fieldmarks.study.trash import delete_study
+from fieldmarks.ui import dialogs, links, text
+from fieldmarks.ui.context import reader
+from fieldmarks.ui.views.export import export_dialog
 from fieldmarks.ui.waiting import may_change
 
 
 def study_heading(study: Study) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         text.heading(study.record.title, level=1)
-        st.download_button(
-            "Export",
-            lambda: _exported(study),
-            "study.fieldmarks",
-            "application/zip",
-            icon=":material/download:",
-            on_click="ignore",
-            help="One file with the results so far. It opens elsewhere without the model or the photos.",
-        )
-        if may_change() and st.button("Manage", icon=":material/tune:"):
-            _manage(study)
+        links.link("check").show("Model check", "fact_check")
+        study_actions(study)
     catalogue, seen = study.catalogue, study.record.preprocessing
     values = study.record.value_range
     fit = "cropped" if seen.fit == "crop" else "squashed"
@@ -41,38 +31,47 @@ def study_heading(study: Study) -> None:
     )
 
 
-def _exported(study: Study) -> bytes:
-    export_study(study, content := io.BytesIO())
-    return content.getvalue()
-
-
-@st.dialog("Manage the study")
-def _manage(study: Study) -> None:
-    title = st.text_input("Title", study.record.title, max_chars=200)
-    weights = study.record.model.weights and st.text_input(
-        "Checkpoint", study.record.model.weights, help="Change it if the file has moved."
+def study_actions(study: Study, *, place: str = "heading") -> None:
+    """They need neither the photos nor the model."""
+    st.button(
+        "Export", key=f"export:{place}", icon=":material/download:", on_click=export_dialog, args=[study.id]
     )
-    text.hint(f"Photos: {study.record.images}")
-    if study.has_model and study.record.model.architecture != DEMO:
-        links.Link("studies", {"like": study.id}).show(
-            "Open it with other preprocessing or class names", "edit"
+    if may_change():
+        st.button(
+            "Manage",
+            key=f"manage:{place}",
+            icon=":material/tune:",
+            on_click=_manage,
+            args=[study, study.record],
         )
-    with st.container(horizontal=True, horizontal_alignment="distribute"):
-        saves = st.button("Save", type="primary")
-        deletes = st.button(
-            "Delete the study",
-            type="tertiary",
-            help="It moves, with its notes, to the trash folder among your data.",
+
+
+@dialogs.dialog("Manage the study")
+def _manage(study: Study, seen: StudyRecord) -> None:
+    is_own_file = seen.model.weights and seen.model.architecture != DEMO
+    with st.form("manage", border=False):
+        title = st.text_input("Title", seen.title, max_chars=200)
+        checkpoint = text.without_own_folders(seen.model.weights or "")
+        weights = is_own_file and st.text_input(
+            "Checkpoint", checkpoint, help="Change it if the file has moved."
         )
-    if deletes:
-        study.delete()
-        links.Link("studies").follow()
-    if saves:
-        try:
-            if weights and weights != study.record.model.weights:
+        text.hint(f"Photos: {text.without_own_folders(seen.images)}")
+
+        def save(replaces: str) -> None:
+            if weights and weights != checkpoint:
                 move_weights(study, weights)
-        except FieldmarksError as error:
-            text.callout(error, tone="bad")
-            return
-        study.change(lambda record: replace(record, title=title.strip() or record.title))
-        st.rerun()
+            study.rename(title, replaces=replaces)
+
+        dialogs.save_button(save, seen=seen.title, latest=lambda: Study.load(study.id, reader()).record.title)
+    with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
+        if study.has_model and seen.model.architecture != DEMO:
+            links.Link("studies", {"like": study.id}).show(
+                "Open it with other preprocessing or class names", "edit"
+            )
+        with st.popover("Delete the study", icon=":material/delete:", type="tertiary"):
+            text.say(
+                "It goes for everyone, with its names, notes and bases. The Studies page can restore it."
+            )
+            if st.button("Yes, delete it", type="primary"):
+                delete_study(study.id)
+                links.Link("studies").follow()

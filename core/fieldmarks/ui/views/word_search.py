@@ -1,53 +1,48 @@
 """Concepts found by words: a search of the whole study, and a class's expected field marks."""
 
 from dataclasses import replace
+from typing import Any
 
 import streamlit as st
 
-from fieldmarks.analyses.concepts import GroupedRun
+from fieldmarks.analyses.concepts import GroupedRun, grouped_run
 from fieldmarks.analyses.notes import class_notes
+from fieldmarks.analyses.words.kept_search import explored_views, kept_search
 from fieldmarks.analyses.words.names import stored_suggestions
-from fieldmarks.analyses.words.searching import explored_classes, field_marks, search_concepts
+from fieldmarks.analyses.words.searching import Hit, field_marks, search_concepts
 from fieldmarks.models.outputs import readable
 from fieldmarks.statistics import percent
 from fieldmarks.study.study import Study
 from fieldmarks.study.words import MAX_PHRASE, expect_marks, own_words, phrases_in
 from fieldmarks.ui import links, text, thumbnails
+from fieldmarks.ui.failures import attempt, notice
 from fieldmarks.ui.gallery import Tile, gallery
 from fieldmarks.ui.views.concept_rows import no_concepts
 from fieldmarks.ui.views.words import can_encode, with_encoder
-from fieldmarks.ui.waiting import may_change, wait
+from fieldmarks.ui.waiting import may_change, may_compute, wait
 
 PAGE_SIZE = 28
+SEARCHED_IN_PAGE = 30  # classes; for more, a worker reads their names
 
 
 def search_box() -> str:
-    typed = st.text_input(
-        "Search the concepts",
-        placeholder="Search the concepts: watermark, grass…",
-        max_chars=MAX_PHRASE,
-        label_visibility="collapsed",
-        icon=":material/search:",
-        width=340,
-        **links.bound("search", st.query_params.get("search", ""), resets=("page",)),
-    )
-    return " ".join((typed or "").split())[:MAX_PHRASE]
+    example = "Search the concepts: watermark, grass…"
+    look: dict[str, Any] = {"max_chars": MAX_PHRASE, "icon": ":material/search:", "width": 340}
+    return " ".join(links.typed("search", "Search the concepts", placeholder=example, **look).split())[
+        :MAX_PHRASE
+    ]
 
 
 def search_results(study: Study, wanted: str) -> None:
-    explored = explored_classes(study)
+    explored = explored_views(study)
     links.link("classes").show("All classes", "arrow_back")
     if not explored:
         text.callout(
             "No class has been explored yet, so there are no concepts to search. Open a class first."
         )
         return
-    arguments = (study, wanted, True)
-    if can_encode(study):
-        if (hits := wait(search_concepts, *arguments, whole=True)) is None:
-            return
-    elif (hits := with_encoder(search_concepts, *arguments, what="matches by look")) is None:
-        hits = search_concepts(study, wanted, False)
+    if (hits := _hits(study, wanted, len(explored))) is None:
+        return
     total = len(study.catalogue.classes) or len(explored)
     text.say(
         text.bold(f"{text.count(len(hits), 'concept') if hits else 'No concept'} for “{wanted}”"),
@@ -56,7 +51,10 @@ def search_results(study: Study, wanted: str) -> None:
     shown = links.paged(hits, PAGE_SIZE)
     for is_clear in (True, False):
         tiles = [
-            replace(_cover(study, explored[hit.label], hit.concept), badge=readable(hit.label))
+            replace(
+                _cover(study, grouped_run(study, *explored[hit.label]), hit.concept),
+                badge=readable(hit.label),
+            )
             for hit in shown
             if hit.is_clear == is_clear
         ]
@@ -65,22 +63,38 @@ def search_results(study: Study, wanted: str) -> None:
         gallery(tiles, key=f"hits-{is_clear}", width=170)
 
 
+def _hits(study: Study, wanted: str, classes: int) -> list[Hit] | None:
+    """By look if the encoder is there, and otherwise by name."""
+    found = with_encoder(kept_search, study, wanted, True, what="matches by look")
+    if not (found or can_encode(study)):
+        if classes <= SEARCHED_IN_PAGE or not may_compute(study):
+            return search_concepts(study, wanted, False)
+        found = wait(kept_search, study, wanted, False)
+    return found.each if found else None
+
+
 def expected_marks(study: Study, result: GroupedRun) -> None:
     label = result.run.selection.label
     phrases = own_words(study).expected.get(label, [])
     if not result.found.concepts:
         no_concepts(result)
         return
+    # The field keeps the list that it was opened with, so that another's change can't wipe what is typed.
+    seen = links.view_state().setdefault("expected", phrases)
     with st.form("expected", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
         typed = st.text_input(
             "What should tell this class apart?",
-            ", ".join(phrases),
+            ", ".join(seen),
             2000,
             placeholder="white wing bar, red face",
             disabled=not may_change(),
         )
         if st.form_submit_button("Check", type="primary", disabled=not may_change()):
-            expect_marks(study, label, phrases := phrases_in(typed or ""))
+            with attempt("expected"):
+                expect_marks(study, label, phrases_in(typed or ""), replaces=seen)
+                del links.view_state()["expected"]
+                st.rerun()
+    notice("expected")
     if not phrases:
         text.hint("List the marks that an expert would look for, and see which of them the model uses.")
         return

@@ -13,7 +13,8 @@ from fieldmarks.models.helpers import ENCODER
 from fieldmarks.study.study import Study
 from fieldmarks.study.words import change_vocabulary, own_words, phrases_in
 from fieldmarks.tasks.task import Task, if_stored
-from fieldmarks.ui import text
+from fieldmarks.ui import dialogs, text
+from fieldmarks.ui.failures import on_click
 from fieldmarks.ui.waiting import job_for, may_change, may_compute, wait
 from fieldmarks.words.naming import Suggestion
 
@@ -71,8 +72,7 @@ def accept_buttons(suggestion: Suggestion, accept: Callable[[str], None], *, key
                 icon=":material/check:" if suggestion.is_sure else None,
                 size="small",
                 help="A suggestion. One click makes it the name.",
-                on_click=try_to_accept,
-                args=[word],
+                on_click=on_click(try_to_accept, word),
             )
 
 
@@ -84,11 +84,14 @@ def accept_for_concept(study: Study, result: GroupedRun, concept: int, word: str
 
 
 def vocabulary_button(study: Study) -> None:
-    if can_encode(study) and st.button("Your words", icon=":material/dictionary:", size="small"):
-        _vocabulary(study, own_words(study).vocabulary)
+    if can_encode(study):
+        arguments = (study, own_words(study).vocabulary)
+        st.button(
+            "Your words", icon=":material/dictionary:", size="small", on_click=_vocabulary, args=arguments
+        )
 
 
-@st.dialog("Your words")
+@dialogs.dialog("Your words")
 def _vocabulary(study: Study, before: list[str]) -> None:
     text.hint(
         "Suggestions come from general words for parts, materials, patterns, surroundings and artefacts."
@@ -101,4 +104,4 @@ def _vocabulary(study: Study, before: list[str]) -> None:
             return
     words = phrases_in(typed)
     change_vocabulary(study, added=words, removed=set(before) - set(words))
-    st.rerun()
+    dialogs.close()
