@@ -20,7 +20,7 @@ from fieldmarks.images import Preprocessing, UnreadableImageError, View, load_ph
 from fieldmarks.images.blocks import blockiness
 from fieldmarks.images.decoding import deep_range
 from fieldmarks.images.depth import ValueRange, common_range, holds
-from fieldmarks.storage.files import digest, stamp, write_atomically
+from fieldmarks.storage.files import digest, write_atomically
 from fieldmarks.study.catalogue import Catalogue
 from fieldmarks.study.study import UPLOADED, Study
 from fieldmarks.tasks.ahead import Ahead
@@ -71,7 +71,7 @@ def photo_state(study: Study, file: str) -> str:
             _unreadable_before.put(
                 UnreadableFiles(sorted({*_unreadable_before(study).files} - {file})), study
             )
-    return "" if file.startswith(UPLOADED) else study.remembered(file, lambda: stamp(study.path(file)))
+    return "" if file.startswith(UPLOADED) else study.remembered(file, lambda: study.photo_stamp(file))
 
 
 def photos_state(study: Study, files: Iterable[str]) -> str:
