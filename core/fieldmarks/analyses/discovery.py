@@ -20,7 +20,7 @@ from fieldmarks.analyses.components import (
 from fieldmarks.analyses.maps import Neuron, known_maps
 from fieldmarks.analyses.photos import read_new_ahead, readable_files
 from fieldmarks.analyses.room import say_if_too_large
-from fieldmarks.analyses.selection import Selection, last_selection
+from fieldmarks.analyses.selection import Selection, last_selection, usual_view
 from fieldmarks.batches import batched
 from fieldmarks.concepts.recipe import Recipe
 from fieldmarks.errors import FieldmarksError
@@ -113,9 +113,9 @@ def component_run(study: Study, selection: Selection) -> Run:
 
 
 def stored_run(study: Study, label: str) -> Run | None:
-    """The class's last run, if it is still stored and its photos are unchanged."""
-    selection = last_selection(study, label)
-    return component_run.stored(study, selection) if selection else None
+    """The run that the class opens with, if it is still stored and its photos are unchanged."""
+    view = usual_view(study, label)
+    return component_run.stored(study, view[0]) if view else None
 
 
 @task("Restore the components of {selection.label}")

@@ -7,10 +7,10 @@ from fieldmarks.analyses.classes import summarise_classes
 from fieldmarks.analyses.concepts import GroupedRun, grouped_run
 from fieldmarks.analyses.discovery import stored_run
 from fieldmarks.analyses.notes import class_notes
-from fieldmarks.analyses.selection import Selection
+from fieldmarks.analyses.selection import Selection, usual_view
 from fieldmarks.analyses.words.encoding import naming_state, phrase_encoder
 from fieldmarks.analyses.words.names import concept_words, stored_suggestions
-from fieldmarks.concepts.recipe import Grouping, grouping_for
+from fieldmarks.concepts.recipe import Grouping
 from fieldmarks.study.study import Study
 from fieldmarks.study.words import own_words
 from fieldmarks.tasks.analysis import analysis
@@ -38,12 +38,9 @@ class FieldMarks:
 
 
 def explored_classes(study: Study) -> dict[str, GroupedRun]:
-    runs = {label: stored_run(study, label) for label in study.catalogue.classes or summarise_classes(study)}
-    return {
-        label: grouped_run(study, run.selection, grouping_for(run.selection.recipe))
-        for label, run in runs.items()
-        if run
-    }
+    labels = study.catalogue.classes or summarise_classes(study)
+    views = {label: usual_view(study, label) for label in labels if stored_run(study, label)}
+    return {label: grouped_run(study, *view) for label, view in views.items() if view}
 
 
 @task("Search the concepts for “{text}”")
