@@ -212,7 +212,7 @@ def basis(arguments: Namespace) -> Outcome:
         learned = study.learn_bases(
             layer=arguments.layer, settings=settings, limit=arguments.limit, trials=arguments.search
         )
-    bases, scores = learned.bases, learned.labelling().scores if study.study.record.annotations else {}
+    bases, scores = learned.bases, learned.labelling().scores if learned.can_be_labelled else {}
     usage = {kind: learned.detectors(kind) for kind in bases.kinds}
     if arguments.out:
         learned.export(arguments.out)
