@@ -30,8 +30,8 @@ TOUR = [
     ("Concepts", "Each row is a"),
     ("Details", "Does it matter?"),
     ("All concepts", "Each row is a"),
-    ("Model check", "Agreement with zennit-crp"),
     ("Classes", "Choose a class"),
+    ("Model check", "Agreement with zennit-crp"),
     ("Jobs", "of 20 GB"),
     ("Concepts", "Each row is a"),
 ]
