@@ -3,6 +3,8 @@
 import io
 import shutil
 
+import pytest
+
 import fieldmarks
 from fieldmarks import BasisSettings, demo
 from fieldmarks.analyses.audit.review import decide
@@ -50,3 +52,10 @@ def test_what_cannot_be_computed_is_named(photos, tmp_path, caplog):
     _, missing = sent(fieldmarks.OpenStudy(study.study.load(study.study.id, Session())))
     assert missing == ["the classes' accuracy", f"the concepts of {SECOND} that have names or notes"]
     assert missing[1] in caplog.text and "best.safetensors is gone" in caplog.text
+
+
+def test_a_server_exports_nothing_of_photos_that_it_may_not_read(small, tmp_path, monkeypatch):
+    monkeypatch.setenv("FIELDMARKS_SERVING", "1")
+    monkeypatch.setenv("FIELDMARKS_FOLDERS", str(tmp_path / "elsewhere"))
+    with pytest.raises(fieldmarks.FieldmarksError, match="may not read"):
+        sent(fieldmarks.OpenStudy(small.study.load(small.study.id, Session())))

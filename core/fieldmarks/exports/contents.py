@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from fieldmarks import analyses
@@ -23,6 +24,7 @@ from fieldmarks.analyses.predictions import predict_sample
 from fieldmarks.analyses.selection import View, noted_view
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.models.outputs import readable
+from fieldmarks.sharing import require_in_bounds
 from fieldmarks.study.annotations import annotation_sets
 from fieldmarks.study.bases import BasisId, saved_bases
 from fieldmarks.study.catalogue import Snapshot
@@ -105,7 +107,9 @@ def stored_contents(study: Study) -> Contents:
 
 
 def has_photos(study: Study) -> bool:
-    """Whether they can be listed."""
+    """Whether they can be listed. What a server may not read, it may not export from its store either."""
+    if not study.is_exported:
+        require_in_bounds(Path(study.record.images))
     return _succeeds(lambda: study.catalogue)
 
 

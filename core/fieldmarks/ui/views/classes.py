@@ -100,6 +100,8 @@ def _remarks(study: Study, shown: list[ClassSummary]) -> None:
             "Where a class's name isn't one of the model's outputs, it is explained for the output that "
             "the model predicts most. You can change that in the class's settings."
         )
+    if chosen := [readable(one.label) for one in shown if one.target and one.target.reason == "chosen"]:
+        text.hint(f"The right answer was chosen by hand, in the class's settings, for {text.few(chosen)}.")
     if "folder order" in reasons:
         text.hint("The model's outputs are taken to follow the classes in alphabetical order.")
     if any(0 < len(summary.predictions) < len(summary.files) for summary in shown):

@@ -1,5 +1,6 @@
 """The first page: the demo, the saved studies, and those that others exported."""
 
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -60,15 +61,16 @@ def saved() -> None:
 def _tile(study: Study) -> Tile:
     """A study's photos are listed only for its first tile, and after that when it is opened."""
     target, title = links.Link("audit", {"study": study.id}), study.record.title
-    try:
-        cover = saved_cover(study) or remember_cover(load_study(study.id))
-    except FieldmarksError:
-        cover = None
-    caption = "Its photos are out of reach"
-    if cover and (study.is_exported or stamp(Path(study.record.images))):
-        caption = f"{text.count(cover.photos, 'photo')} · {text.moment(study.record.created)}"
-    picture = cover.picture if cover and cover.picture else thumbnails.BLANK
-    return Tile(picture, target, title, caption, "imported" if study.is_exported else "")
+    cover = None
+    with suppress(FieldmarksError):
+        if study.is_exported or stamp(Path(study.record.images)):
+            cover = saved_cover(study) or remember_cover(load_study(study.id))
+    if cover is None:
+        return Tile(thumbnails.BLANK, target, title, "Its photos are out of reach")
+    caption = f"{text.count(cover.photos, 'photo')} · {text.moment(study.record.created)}"
+    return Tile(
+        cover.picture or thumbnails.BLANK, target, title, caption, "imported" if study.is_exported else ""
+    )
 
 
 def import_box() -> None:
