@@ -38,8 +38,8 @@ def device_text(name: str = "auto") -> str:
     """For a page."""
     choice = _choice(name)
     if choice.device.type == "cuda":
-        return torch.cuda.get_device_name(choice.device)
-    kind = {"cpu": "CPU", "mps": "Apple GPU"}.get(choice.device.type, str(choice.device))
+        return f"On the {torch.cuda.get_device_name(choice.device)}"
+    kind = "On the CPU" if choice.device.type == "cpu" else "On the GPU"
     return f"{kind}, as the GPU can't be used: {choice.why_no_gpu}" if choice.why_no_gpu else kind
 
 

@@ -19,6 +19,7 @@ from fieldmarks.images import Preprocessing, load_photo
 from fieldmarks.models.input_transform import was_transformed
 from fieldmarks.study import uploads
 from fieldmarks.study.model import model_of
+from fieldmarks.ui.text import without_own_folders
 from support.swatches import COLOURS, SIDE, Colours, accuracies
 
 NUMBERS = [str(n) for n in range(12)]
@@ -183,7 +184,7 @@ def test_an_upload_is_kept_once_and_only_if_a_study_uses_it(swatches, own_folder
     monkeypatch.setattr(uploads, "UNUSED_SECONDS", -1)
     uploads.store_uploads(files)
     assert first.exists() and not abandoned.exists()
-    assert uploads.as_uploaded(f"{first} lacks {first / 'a.jpg'}") == "The upload lacks a.jpg"
+    assert without_own_folders(f"{first} lacks {first / 'a.jpg'}") == "The upload lacks a.jpg"
 
 
 def test_the_wrong_upload_for_a_checkpoint_is_named_and_not_kept(own_folders):

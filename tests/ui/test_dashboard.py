@@ -127,6 +127,7 @@ def test_a_study_from_the_form_that_moves_and_travels(photos, visit, tmp_path):
         user.sees("There is nothing at")
         user.types("Folder of photos", f' "{photos}" ')
         user.clicks("Open the study")
+        user.clicks("Start the audit")
         user.sees("It looked at 16 photos")
         user.clicks("Classes")
         user.sees("the output that the model predicts most")
@@ -148,6 +149,8 @@ def test_a_study_from_the_form_that_moves_and_travels(photos, visit, tmp_path):
         user.page.get_by_placeholder("One on each line").fill("\n".join(NAMES))
         user.types("Size in pixels", "96")
         user.clicks("Open the study")
+        user.clicks("Start the audit")
+        user.sees("It looked at 16 photos")
         user.sees("to 96 px")
         user.sees("% right")
 

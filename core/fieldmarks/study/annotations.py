@@ -9,6 +9,7 @@ from typing import Annotated
 from fieldmarks.annotations import Annotations, Matching, match_images, read_annotations
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.images.files import list_files
+from fieldmarks.images.sources import split_rule
 from fieldmarks.sharing import require_in_bounds
 from fieldmarks.storage.files import digest, stamp
 from fieldmarks.study.catalogue import Catalogue
@@ -126,7 +127,7 @@ def _read(source: str, _version: str) -> Annotations:
 
 def _tree_stamp(path: Path) -> str:
     require_in_bounds(path)
-    if not path.exists():
+    if not (path := split_rule(path)[0]).exists():
         raise MissingAnnotationsError(f"There are no annotations at {path}. Check the path.")
     return (
         digest([(file, stamp(path / file)) for file in list_files(path, _ANNOTATION_SUFFIXES)])

@@ -13,7 +13,6 @@ import numpy as np
 from filelock import FileLock
 
 from fieldmarks.errors import EditConflictError, FieldmarksError
-from fieldmarks.images import View
 from fieldmarks.models.spec import EXPORTED, IN_MEMORY
 from fieldmarks.sharing import is_in_bounds
 from fieldmarks.storage.files import digest, plain_file_stamp, stamp
@@ -45,7 +44,6 @@ class Observations:
     unreadable: dict[str, str] = field(default_factory=dict)  # file → why
     suspects: set[str] | None = None  # files that could not be read before, and are yet to be tried again
     pixel_digests: dict[str, str] = field(default_factory=dict)
-    recent_views: dict[str, tuple[np.ndarray, View]] = field(default_factory=dict)  # to decode a photo once
     all_photos: str | None = None  # a digest of their stamps
     model_is_checked: bool = False
 

@@ -1,7 +1,6 @@
 """Uploads among the user's data: each is kept once, and only if a study comes to use it."""
 
 import hashlib
-import re
 import shutil
 import time
 from collections.abc import Callable, Iterable
@@ -61,12 +60,6 @@ def discard_uploads(*paths: str | None) -> None:
     """Delete the uploads that these paths lie in, unless a study uses them."""
     with _lock():
         _drop_unused(lambda place: any(Path(path).is_relative_to(place) for path in paths if path))
-
-
-def as_uploaded(message: str) -> str:
-    """With uploads called by their own names, and not by where they are kept."""
-    place = re.escape(str(_folder())) + r"[/\\]\w+[/\\]upload"
-    return re.sub(place, "The upload", re.sub(place + r"[/\\]", "", message))
 
 
 def _drop_unused(is_due: Callable[[Path], bool]) -> None:

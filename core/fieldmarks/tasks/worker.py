@@ -78,7 +78,8 @@ def run_next_job() -> bool:
 
 def _run(job: queue.Job) -> None:
     outcome: dict[str, Any] = {"state": "done", "previews": ()}
-    session = Session(device=os.environ.get("FIELDMARKS_DEVICE", "spread"), report=_Reporter(job))
+    device = os.environ.get("FIELDMARKS_DEVICE", "spread")
+    session = Session(device=device, report=_Reporter(job, device))
     try:
         _carry_out(job.request, session)
     except _StopError:
@@ -104,8 +105,8 @@ def _carry_out(request: Request, session: Session) -> None:
 
 
 class _Reporter:
-    def __init__(self, job: queue.Job) -> None:
-        self.job, self.clock = job, Clock()
+    def __init__(self, job: queue.Job, device: str) -> None:
+        self.job, self.device, self.clock = job, device, Clock()
         self.previews = job.previews
         self.last: tuple[float, Progress | None] = (0.0, None)
 
@@ -125,6 +126,7 @@ class _Reporter:
             "previews": self.previews,
         }
         news["counts_items"] = progress.counts_items
+        news["device"] = importlib.import_module("fieldmarks.devices").device_text(self.device)
         if same_stage:
             news["fruitless_starts"] = 0
         job = queue.update(self.job.id, lambda saved: replace(saved, seconds_left=seconds_left, **news))  # type: ignore[arg-type]

@@ -95,6 +95,7 @@ def without_own_folders(text: str) -> str:
     folders = "|".join(
         re.escape(form(str(folder))) for folder in (home_folder(), cache_folder()) for form in (str, escape)
     )
+    text = re.sub(rf"(?:{folders}).uploads.\w+.upload(?![/\\\w])", "The upload", text)
     return re.sub(rf"(?:{folders})[/\\](?:uploads.\w+.upload[/\\]|uploads.\w+.)?", "", text)
 
 

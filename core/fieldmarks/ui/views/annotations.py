@@ -6,8 +6,10 @@ import streamlit as st
 
 from fieldmarks.analyses.features import coverage, masks
 from fieldmarks.analyses.selection import Selection
+from fieldmarks.annotations.recognition import AS_OBJECT
 from fieldmarks.drawing import concept_colour, painted
 from fieldmarks.errors import FieldmarksError
+from fieldmarks.images.sources import split_rule
 from fieldmarks.storage.files import digest
 from fieldmarks.study.annotations import (
     add_annotations,
@@ -16,9 +18,10 @@ from fieldmarks.study.annotations import (
     choose_annotations,
     forget_annotations,
 )
-from fieldmarks.study.locations import absolute, store_uploads
+from fieldmarks.study.locations import absolute
 from fieldmarks.study.outlines import COCO_FILE
 from fieldmarks.study.study import Study
+from fieldmarks.study.uploads import store_uploads
 from fieldmarks.ui import links, text, thumbnails
 from fieldmarks.ui.failures import attempt, notice, on_click
 from fieldmarks.ui.gallery import Tile, gallery
@@ -43,7 +46,7 @@ def set_chooser(study: Study) -> None:
     if len(sources := annotation_sets(study)) > 1:
         names: dict[str, str] = {}
         for number, source in enumerate(sources):
-            name = "Your outlines" if _is_outlines(source) else Path(source).name
+            name = "Your outlines" if _is_outlines(source) else split_rule(Path(source))[0].name
             names[_id(source)] = (
                 f"{name} (main)"
                 if not number
@@ -102,13 +105,15 @@ def annotation_form(study: Study) -> None:
         is_cub = "CUB" in study.catalogue.collection.layout and not study.record.annotations
         path = st.text_input("Annotation file or folder", study.record.images if is_cub else "")
         uploads = st.file_uploader("Or upload the files, or a zip", accept_multiple_files=True)
+        is_object = st.checkbox(
+            "They mark the whole object", help="The audit then tests the backgrounds by them."
+        )
         if st.form_submit_button("Add these annotations", type="primary"):
             with attempt("annotations"), st.spinner("Reading the annotations"):
                 if not (uploads or path.strip()):
                     raise FieldmarksError("Give a path or upload a file first.")
-                source = str(
-                    store_uploads((file.name, file) for file in uploads) if uploads else absolute(path)
-                )
+                given = store_uploads((file.name, file) for file in uploads) if uploads else absolute(path)
+                source = str(split_rule(given)[0] / AS_OBJECT if is_object else given)
                 add_annotations(study, source)
                 set_link(source, "annotations").follow()
     notice("annotations")

@@ -16,7 +16,7 @@ from fieldmarks.sharing import Sharing
 from fieldmarks.study.record import StudyRecord
 from fieldmarks.study.setup import Setup
 from fieldmarks.study.study import Study
-from fieldmarks.study.uploads import as_uploaded, discard_uploads, store_checkpoint, store_uploads
+from fieldmarks.study.uploads import discard_uploads, store_checkpoint, store_uploads
 from fieldmarks.ui import links, text
 from fieldmarks.ui.context import reader
 from fieldmarks.ui.views.study_preview import ask_for_preview, resume_opening, typed_names
@@ -60,7 +60,7 @@ def new_study() -> None:
                 resume_opening()
         except FieldmarksError as error:
             with outcome:
-                text.callout(as_uploaded(str(error)), tone="bad")
+                text.callout(error, tone="bad")
 
 
 def _with_files(setup: Setup, model: str | None, weights: Any, images: Any) -> Setup:
