@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "core" / "fieldmarks"
 # Each row may import only from the rows above it.
 LAYERS = [
-    "errors file_names paths arrays statistics drawing",
+    "errors file_names paths arrays batches statistics drawing",
     "sharing devices",
     "tables storage",
     "class_names images tasks",

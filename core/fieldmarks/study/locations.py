@@ -11,7 +11,6 @@ from fieldmarks.sharing import require_in_bounds
 from fieldmarks.storage.files import digest, file_digest
 from fieldmarks.study.catalogue import Catalogue
 from fieldmarks.study.study import Study
-from fieldmarks.study.uploads import store_uploads as store_uploads
 from fieldmarks.tables import read_json
 
 _SAVED_WEIGHTS = ("model.safetensors", "pytorch_model.bin")

@@ -35,7 +35,7 @@ LISTED_STUDIES = 16
 
 
 def reader() -> Session:
-    """Pages only read. What is missing goes to a worker."""
+    """Whatever is missing and needs the model goes to a worker."""
     return Session(computes=False, store=PageStore())
 
 

@@ -104,7 +104,7 @@ def _audited(study: Study, only: str | None) -> Audit:
             # Showing rewrites all findings, so it gets rarer as they grow.
             has_news, shown_again = False, started + (time.monotonic() - started) / SHOWING_SHARE
 
-    failing = {label: found for label in labels if (found := failing_class(bench, label))}
+    failing = {label: one for label in labels if (one := failing_class(bench, label))}
     add(Outcome([*failing.values()]))
     if bench.row:
         add(duplicate_findings(study, bench))
@@ -120,7 +120,7 @@ def _audited(study: Study, only: str | None) -> Audit:
         if finding.kind in SHORTCUTS and finding.level == "problem"
     ]
     for label in study.session.whole_steps(
-        "Grouping the mistakes", [one for one in labels if study.catalogue.classes and one not in failing]
+        "Grouping the mistakes", [label for label in labels if study.catalogue.classes and label not in failing]
     ):
         add(error_findings(bench, _concepts(bench, label), [one for one in known if label in one.labels]))
     return replace(found := assembled(), findings=[*map(bench.with_sizes, found.findings)])
