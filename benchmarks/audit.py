@@ -1,6 +1,6 @@
 """The audit against planted flaws and sound models, beside cleanlab, and its time as photos grow.
 
-python benchmarks/audit.py DATA WORK [tuning] [held-out] [fresh] [cleanlab] [scale]
+python benchmarks/audit.py DATA WORK [tuning] [held-out] [second] [fresh] [cleanlab] [scale]
 
 cleanlab is a peer, not a dependency: pip install "cleanlab[datalab]"
 """
@@ -18,7 +18,7 @@ import fieldmarks
 from fieldmarks.study.model import classifier_of
 from fieldmarks.study.photos import model_pixels
 from measuring import empty_folders, peak_memory, table, timed
-from zoo.cases import HALVES
+from zoo.cases import SETS
 from zoo.opening import Built, built, write_crops
 
 USUAL_CLASS = 50
@@ -123,9 +123,9 @@ def scale(one: Built, folder: Path) -> Iterator[list[object]]:
 
 
 if __name__ == "__main__":
-    data, work, parts = Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:] or ["held-out"]
+    data, work, parts = Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:] or ["fresh"]
     with empty_folders() as temporary:
-        for half in (part for part in parts if part in HALVES):
+        for half in (part for part in parts if part in SETS):
             heads = [
                 "Model",
                 "Flaw",
@@ -146,7 +146,7 @@ if __name__ == "__main__":
         if "cleanlab" in parts:
             table(
                 ["Flaw", "cleanlab's closest issue", "Precision / recall"],
-                cleanlab_rows(built(data, work, "held-out")),
+                cleanlab_rows(built(data, work, "fresh")),
             )
         if "scale" in parts:
             case = next(built(data, work, "held-out"))

@@ -130,8 +130,7 @@ def _held_out() -> list[Case]:
     ]
 
 
-def _fresh() -> list[Case]:
-    """Other cues, strengths and pairings, written after the audit's last change. None may cause one."""
+def _second() -> list[Case]:
     wings = Photos("butterflies", "butterflies/photos", ("zebra_longwing", "mourning_cloak"))
     three = replace(wings, classes=(*wings.classes, "crimson_patched_longwing"))
     birds = Photos("birds", "birds/images", ("048.European_Goldfinch", "014.Indigo_Bunting"))
@@ -168,4 +167,46 @@ def _fresh() -> list[Case]:
     ]
 
 
-HALVES = {"tuning": _tuning(), "held-out": _held_out(), "fresh": _fresh()}
+def _fresh() -> list[Case]:
+    """Written after the audit's last change. If it leads to another, the figures need a new set."""
+    wings = Photos("butterflies", "butterflies/photos", ("crimson_patched_longwing", "mourning_cloak"))
+    three = replace(wings, classes=(*wings.classes, "zebra_longwing"))
+    birds = Photos("birds", "birds/images", ("014.Indigo_Bunting", "048.European_Goldfinch"))
+    crops = Photos(
+        "bird crops",
+        "bird_crops/images",
+        ("087.Mallard", "132.White_crowned_Sparrow", "185.Bohemian_Waxwing"),
+    )
+    fruit, xrays = Photos("groceries", "groceries", FRUIT, SECOND), Photos("X-rays", "xrays", CHESTS, SECOND)
+    strangers = DataFlaw("errors", "unseen subgroup", 14, "bird_crops/images/186.Cedar_Waxwing")
+    sand = c.background("on sand", c.grain((215, 190, 140), (90, 90)))
+    return [
+        Case(
+            three, TV18, ((1, c.mark("seal", c.seal, "anywhere")), (2, c.cast("pink cast", 1.15, 0.8, 1.05)))
+        ),
+        Case(
+            crops, DEIT, ((2, c.mark("cross", c.cross, "object")), (0, DataFlaw("labels", "wrong labels", 6)))
+        ),
+        Case(xrays, DEIT, ((0, c.mark("side marker", c.side_marker, "corner")),)),
+        Case(fruit, TV18, ((0, c.mark("price tag", c.price_tag, "anywhere")), (1, c.blur(0.02)))),
+        Case(wings, VIT, ((0, sand), (1, DataFlaw("duplicates", "copies across splits", 5)))),
+        Case(three, A18, ((1, c.background("on apples", c.fruit("Granny_Smith", SECOND))), (0, c.noise(12)))),
+        Case(
+            birds, A18, ((0, c.border("navy", 0.05)), (1, c.mark("faint seal", c.seal, "corner", 1.2, 0.6)))
+        ),
+        Case(
+            crops,
+            TV34,
+            ((1, c.brightness(0.45)), (2, DataFlaw("duplicates", "copies under another label", 4))),
+        ),
+        Case(wings, DEIT, ((1, c.compression(9)), (0, DataFlaw("labels", "wrong labels", 8)))),
+        Case(birds, TV18, ((1, c.small(48)), (0, strangers))),
+        Case(wings, A18),
+        Case(birds, TV18),
+        Case(crops, VIT),
+        Case(fruit, TV18),
+        Case(xrays, DEIT),
+    ]
+
+
+SETS = {"tuning": _tuning(), "held-out": _held_out(), "second": _second(), "fresh": _fresh()}

@@ -91,6 +91,25 @@ def ring(draw: ImageDraw.ImageDraw, x: int, y: int) -> None:
     draw.ellipse((x, y, x + 30, y + 30), outline="#E0103A", width=4)
 
 
+def seal(draw: ImageDraw.ImageDraw, x: int, y: int) -> None:
+    draw.regular_polygon((x + 17, y + 17, 17), 6, fill="#1B4F9C", outline="white")
+    draw.text((x + 17, y + 17), "NB", fill="white", anchor="mm", font_size=14)
+
+
+def cross(draw: ImageDraw.ImageDraw, x: int, y: int) -> None:
+    for line in ((x, y, x + 26, y + 26), (x + 26, y, x, y + 26)):
+        draw.line(line, "#20E020", 5)
+
+
+def side_marker(draw: ImageDraw.ImageDraw, x: int, y: int) -> None:
+    draw.text((x, y), "R", fill="white", font_size=34, stroke_width=1, stroke_fill="white")
+
+
+def price_tag(draw: ImageDraw.ImageDraw, x: int, y: int) -> None:
+    draw.rounded_rectangle((x, y, x + 46, y + 22), 5, "#FF5FA2")
+    draw.text((x + 23, y + 11), "1.99", fill="black", anchor="mm", font_size=16)
+
+
 logo, caption, sticker, ruler = planting.logo, planting.caption, planting.sticker, planting.ruler
 
 

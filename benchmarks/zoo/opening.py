@@ -10,7 +10,7 @@ import numpy as np
 import fieldmarks
 from fieldmarks.images import load_photo
 from zoo.building import build, preprocessing
-from zoo.cases import HALVES, Case
+from zoo.cases import SETS, Case
 
 COPIES = 10
 
@@ -46,7 +46,7 @@ class Built:
 
 def built(data: Path, work: Path, half: str) -> Iterator[Built]:
     """Each is trained once, into the `work` folder."""
-    for number, case in enumerate(HALVES[half]):
+    for number, case in enumerate(SETS[half]):
         if not (path := work / half / str(number) / "truth.json").exists():
             build(case, data, path.parent)
         truth = json.loads(path.read_text())

@@ -1,12 +1,15 @@
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image, ImageDraw, ImageOps
 
 from fieldmarks.audit import copies, duplicates, styles
 from fieldmarks.audit.findings import Concerned, Finding
 from fieldmarks.audit.joining import joined_across_classes, without_echoes
+from fieldmarks.audit.objects import object_scores, two_sides
 from fieldmarks.audit.regions import beside, box_mask, box_of
 from fieldmarks.audit.sources import FileFacts, Sources, file_facts
 from fieldmarks.audit.stamps import find_stamp
@@ -119,3 +122,28 @@ def test_one_cause_is_one_finding():
     assert without_echoes([cast, dull, green, lost_cue, own], 200) == [cast, own]
     marks = [finding(label, "mark", label, range(60), weight) for label, weight in (("a", 0.2), ("b", 0.4))]
     assert [one.labels for one in joined_across_classes([*marks, cast])] == [["a"], ["b", "a"]]
+
+
+def test_of_two_backgrounds_that_mirror_each_other_the_one_that_never_varies_is_the_cue():
+    water = replace(finding("water", "background", "a", range(30), 0.3, turned=["b"] * 9), sameness=0.99)
+    nature = replace(finding("nature", "background", "b", range(30, 60), 0.6, turned=["a"] * 9), sameness=0.9)
+    assert without_echoes([water, nature], 60) == [water]
+
+
+def test_a_strong_blur_is_told_from_a_stronger_one_after_compression():
+    def gauged(strength):
+        blurred = (styles.compressed(blur.change(photo, strength), 92) for photo in PICTURES[:8])
+        return np.median([blur.gauge(np.asarray(photo)) for photo in blurred])
+
+    blur = styles.STYLES["blur"]
+    assert (np.diff([gauged(strength) for strength in (0.1, 0.3, 0.5, 0.7, 0.9)]) > 0).all()
+
+
+@pytest.mark.parametrize(("cosine", "is_parted"), [(0.1, True), (0.85, False)])
+def test_an_object_is_parted_from_what_it_sits_among_but_a_heap_is_not(cosine, is_parted):
+    thing, heap, rest = torch.tensor([[1, 0, 0], [cosine, (1 - cosine**2) ** 0.5, 0], [-0.6, -0.6, 0.5]])
+    patches = heap.repeat(4, 14, 14, 1)
+    patches[:, :4], patches[:, 5:10, 4:10] = rest / rest.norm(), thing
+    patches = patches.flatten(1, 2)
+    sides = two_sides(patches, attention=0.1 + (patches[..., 2] == 0) + 0.01 * torch.arange(196) / 196)
+    assert (object_scores(patches, sides) > 0).sum() == 4 * (30 if is_parted else 140)

@@ -30,15 +30,15 @@ def test_twenty_kills_corrupt_nothing_and_change_nothing(tmp_path):
     job = queue.submit(discover.request(study.study, found.result.run.selection))
     for kill in range(KILLS + 1):
         stored = store.usage().total
-        with subprocess.Popen(
-            [sys.executable, "-m", "fieldmarks.tasks.worker"], stdin=subprocess.PIPE
-        ) as worker:
-            if kill == KILLS:
-                until(lambda: queue.find(job.id).state == "done")
-                break
-            until(lambda before=stored: store.usage().total > before)
-            time.sleep(moments.uniform(0, 0.15))
-            worker.kill()
+        with subprocess.Popen([sys.executable, "-m", "fieldmarks.tasks.worker"]) as worker:
+            try:
+                if kill == KILLS:
+                    until(lambda: queue.find(job.id).state == "done")
+                    break
+                until(lambda before=stored: store.usage().total > before)
+                time.sleep(moments.uniform(0, 0.15))
+            finally:
+                worker.kill()
         assert queue.find(job.id).state == "interrupted"
     assert queue.find(job.id).interruptions == KILLS
     for path in store.folder.glob("*/*/*/[0-9a-f]*"):

@@ -76,6 +76,7 @@ class Finding:
     cue: Cue | None = field(default=None, repr=False)
     examples: list[Example] = field(default_factory=list, repr=False)
     regions: dict[str, Array] = field(default_factory=dict, repr=False)  # uint8, in some of its photos
+    sameness: float = 0  # of a background's photos along their edges, from 0 to 1
     turned: list[str] = field(default_factory=list, repr=False)  # the class of each photo that it changed
     is_stamp: bool = False  # it has the same pixels in each photo, so its boxes are exact
     is_complete: bool = True  # whether all of the study's photos were searched for it

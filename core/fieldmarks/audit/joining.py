@@ -15,7 +15,7 @@ def without_echoes(findings: list[Finding], photos: int) -> list[Finding]:
         _beside(finding, shortcuts)
         for finding in findings
         if finding.kind not in SHORTCUTS
-        or not any(_strength(one) > _strength(finding) and _echoes(finding, one, photos) for one in shortcuts)
+        or not any(_echoes(finding, one, photos) and _outranks(one, finding, photos) for one in shortcuts)
     ]
 
 
@@ -50,6 +50,14 @@ def _echoes(finding: Finding, other: Finding, photos: int) -> bool:
         and is_the_rest
         and shared_files(finding.files, other.files) < 0.1
     )
+
+
+def _outranks(finding: Finding, other: Finding, photos: int) -> bool:
+    """If two classes' surroundings turn each other's objects, the cue is those that are always the same."""
+    is_mutual = finding.kind == other.kind == "background" and finding.level == other.level
+    if is_mutual and finding.labels != other.labels and _echoes(finding, other, photos):
+        return (finding.sameness, finding.id) > (other.sameness, other.id)
+    return _strength(finding) > _strength(other)
 
 
 def _strength(finding: Finding) -> tuple[bool, float, str]:

@@ -12,6 +12,9 @@ from fieldmarks.images import Preprocessing
 from fieldmarks.models.helpers import OBJECT_FINDER
 
 SIDE, BATCH, ROUNDS = 196, 8, 4
+# Birds and butterflies covered up to 0.17 of the rim, and 0.36 or more with the bananas that they sat on.
+# Those two had a cosine under 0.2, and the halves of a heap of fruit over 0.8.
+MOST_ON_THE_RIM, TWO_THINGS = 0.25, 0.5
 
 
 class ObjectFinder:
@@ -36,22 +39,34 @@ def load_finder(folder: Path, _identity: str, device: torch.device) -> ObjectFin
 
 
 def two_sides(patches: Tensor, attention: Tensor) -> Tensor:
-    """`[2, width]`: the usual patch of the object and of the rest, by two-means from the attention."""
+    """`[2 or 3, width]`: the usual patch of the object, then of the rest, by two-means from the attention."""
     flat = patches.flatten(0, 1)
     low, high = attention.quantile(attention.new_tensor([0.3, 0.97]), dim=1, keepdim=True)
-    weights = torch.stack([(attention / high).clamp(max=1) ** 2, attention < low]).flatten(1)
-    for _ in range(ROUNDS + 1):
-        sides = F.normalize(weights @ flat, dim=1)
-        weights = F.one_hot((flat @ sides.T).argmax(1), 2).T.float()
+    sides = _two_means(flat, torch.stack([(attention / high).clamp(max=1) ** 2, attention < low]).flatten(1))
     inside = object_scores(patches, sides) > 0
     # A busy background can draw the attention, but it is the surroundings that reach the photo's edge.
-    return sides if inside[:, 2:-2, 2:-2].float().mean() >= inside.float().mean() else sides.flip(0)
+    if inside[:, 2:-2, 2:-2].float().mean() < inside.float().mean():
+        sides, inside = sides.flip(0), ~inside
+    (is_rim := torch.ones_like(inside))[:, 1:-1, 1:-1] = False
+    if inside[is_rim].float().mean() <= MOST_ON_THE_RIM:
+        return sides
+    # Either the object fills the photos, or it has been lumped with things that it sits among.
+    rim = is_rim[inside]
+    halves = _two_means(flat[inside.flatten()], torch.stack([~rim, rim]).float())
+    return torch.cat([halves, sides[1:]]) if halves[0] @ halves[1] < TWO_THINGS else sides
+
+
+def _two_means(points: Tensor, weights: Tensor) -> Tensor:
+    for _ in range(ROUNDS + 1):
+        means = F.normalize(weights @ points, dim=1)
+        weights = F.one_hot((points @ means.T).argmax(1), 2).T.float()
+    return means
 
 
 def object_scores(patches: Tensor, sides: Tensor) -> Tensor:
     """`[photos, h, w]`, above 0 on the object."""
-    side = round(patches.shape[1] ** 0.5)
-    return (patches @ (sides[0] - sides[1])).view(-1, side, side)
+    side, likeness = round(patches.shape[1] ** 0.5), patches @ sides.T
+    return (likeness[..., 0] - likeness[..., 1:].amax(2)).view(-1, side, side)
 
 
 def object_looks(patches: Tensor, sides: Tensor) -> Tensor:

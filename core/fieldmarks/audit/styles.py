@@ -5,10 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from PIL import Image, ImageEnhance, ImageFilter
 
 BRIGHTEST = 99.5  # the percentile that stands for a photo's white
 WIDEST_FRAME, FRAME_TOLERANCE = 0.25, 10
+GREY = np.array([0.3, 0.59, 0.11], "f")
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Style:
     change: Callable[[Image.Image, float], Image.Image]
     of_the_file: bool = False  # it is applied before the photo is resized
     may_be_the_object: bool = False  # an object that fills the photo could have this colour by nature
+    gauge: Callable[[np.ndarray], float] | None = None  # tells its strength, if its measure only detects it
 
 
 def _gains(*logs: float) -> Callable[[Image.Image, float], Image.Image]:
@@ -34,6 +37,15 @@ def _blurred(photo: Image.Image, strength: float) -> Image.Image:
     return photo.filter(
         ImageFilter.GaussianBlur(radius) if strength > 0 else ImageFilter.UnsharpMask(radius, 80)
     )
+
+
+def _edge_width(pixels: np.ndarray) -> float:
+    """By how little more blur softens the steepest edges. Fine detail can't tell a strong blur's size."""
+    grey = pixels.astype(np.float32) @ GREY
+    fine, coarse = (
+        np.percentile(scipy.ndimage.gaussian_gradient_magnitude(grey, width), 99) for width in (1, 3)
+    )
+    return float((coarse + 1e-3) / (fine + 1e-3))
 
 
 def _noisy(photo: Image.Image, strength: float) -> Image.Image:
@@ -77,7 +89,7 @@ STYLES = {
         lambda photo, strength: ImageEnhance.Color(photo).enhance(1 - strength),
         may_be_the_object=True,
     ),
-    "blur": Style("are blurred", _blurred),
+    "blur": Style("are blurred", _blurred, gauge=_edge_width),
     "noise": Style("are noisy", _noisy),
     "compression": Style(
         "are heavily compressed",
@@ -109,7 +121,7 @@ def measures(pixels: np.ndarray, blockiness: float) -> np.ndarray:
 
     sample, grey = (
         pixels[::2, ::2].reshape(-1, 3),
-        pixels.astype(np.float32) @ np.array([0.3, 0.59, 0.11], "f"),
+        pixels.astype(np.float32) @ GREY,
     )
     white = np.log(np.percentile(sample, BRIGHTEST, axis=0) + 4)
     darkest, dim = np.percentile(grey[::2, ::2], [100 - BRIGHTEST, 30])

@@ -11,6 +11,7 @@ from fieldmarks.audit.cues import Backdrop, Frame, Resave, Restyle
 from fieldmarks.audit.findings import Concerned, Finding, Gap, finding_id
 from fieldmarks.audit.separation import separation
 from fieldmarks.audit.voting import votes
+from fieldmarks.concepts.embedding import unit
 from fieldmarks.models.outputs import readable
 from fieldmarks.study.study import Study
 
@@ -70,12 +71,18 @@ def background_findings(study: Study, bench: Bench, label: str, known: list[Find
         trial.examples,
         {file: (255 * ~bench.object_mask(file)[::4, ::4]).astype(np.uint8) for file in donors},
         turned=trial.turned,
+        sameness=_sameness(bench, donors),
     )
     # Where the control turns nearly as many, it is the cutting out that the model reacts to.
     least = max(LEAST_BACKGROUND_FLIPS * (2 if problems else 1), effect.control_flips.mean)
     if effect.shows_dependence and effect.excess >= least:
         finding = replace(finding, level="problem", text=f"The model recognises {title} by its surroundings.")
     return Outcome([finding] if finding.level == "problem" or not problems else [])
+
+
+def _sameness(bench: Bench, files: list[str]) -> float:
+    rims = unit(bench.survey.rims[[bench.row[file] for file in files]].astype(np.float32))
+    return float(np.linalg.norm(rims.mean(0)))
 
 
 def _with_such_surroundings(bench: Bench, label: str) -> list[str]:

@@ -29,11 +29,11 @@ USUAL_SHARES = (0.02, 0.8)  # a photo whose object is outside these was not part
 class Parted:
     looks: Array  # [photos, width], of unit length
     scores: Array  # [photos, h, w], above 0 on the object
-    sides: Array  # [2, width]: the object's usual patch, and that of the rest
+    sides: Array  # [sides, width]: the object's usual patch, and those of the rest
 
     @property
     def alike(self) -> float:
-        return float(self.sides[0] @ self.sides[1])
+        return float((self.sides[1:] @ self.sides[0]).max())
 
 
 @dataclass(frozen=True)

@@ -120,7 +120,8 @@ def _audited(study: Study, only: str | None) -> Audit:
         if finding.kind in SHORTCUTS and finding.level == "problem"
     ]
     for label in study.session.whole_steps(
-        "Grouping the mistakes", [label for label in labels if study.catalogue.classes and label not in failing]
+        "Grouping the mistakes",
+        [label for label in labels if study.catalogue.classes and label not in failing],
     ):
         add(error_findings(bench, _concepts(bench, label), [one for one in known if label in one.labels]))
     return replace(found := assembled(), findings=[*map(bench.with_sizes, found.findings)])

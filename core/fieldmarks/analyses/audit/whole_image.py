@@ -56,9 +56,8 @@ def _style_finding(bench: Bench, label: str, name: str, apart: Separation, tests
         return None
     cue: Frame | Restyle = Frame(own[:DONORS])
     if name != styles.FRAME:
-        wanted = np.median([values[bench.row[file]] for file in own])
         tries = others[:CALIBRATING_PHOTOS]
-        cues = [_as_strong(bench, one, column, wanted, tries) for one in styles.neighbours(name)]
+        cues = [_as_strong(bench, one, column, own, tries) for one in styles.neighbours(name)]
         cue = max(cues, key=lambda one: bench.pull(one, label, tries)) if len(cues) > 1 else cues[0]
         name, tests = cue.style, tests * len(cues)
     if not (trial := bench.trial(cue, label, others, tests=tests)) or not trial.effect.turns_some:
@@ -95,8 +94,8 @@ def _is_beyond_the_object(bench: Bench, label: str) -> bool:
     return bench.objects.is_known(label) and not bench.objects.fills_the_photo(label)
 
 
-def _as_strong(bench: Bench, name: str, column: int, wanted: float, files: list[str]) -> Restyle:
-    """The strength at which other photos measure as the class's do."""
+def _as_strong(bench: Bench, name: str, column: int, own: list[str], files: list[str]) -> Restyle:
+    """The strength at which other photos measure as the class's `own` do."""
     style = styles.STYLES[name]
     photos = [
         bench.photo(file) if style.of_the_file else Image.fromarray(bench.pixels(file)) for file in files
@@ -105,10 +104,13 @@ def _as_strong(bench: Bench, name: str, column: int, wanted: float, files: list[
     def measured(strength: float) -> float:
         changed = [style.change(photo, strength) for photo in photos]
         views = [bench.render(photo) if style.of_the_file else np.asarray(photo) for photo in changed]
-        return float(
-            np.median([one[column] for one in map(styles.measures, views, map(blockiness, changed))])
-        )
+        found = (one[column] for one in map(styles.measures, views, map(blockiness, changed)))
+        return float(np.median([*(map(style.gauge, views) if style.gauge else found)]))
 
+    if style.gauge:
+        wanted = np.median([*map(style.gauge, map(bench.pixels, own[:DONORS]))])
+    else:
+        wanted = np.median(bench.survey.measures[[bench.row[file] for file in own], column])
     strengths = styles.STRENGTHS.tolist()
     return Restyle(name, strengths[bisect_left(strengths, wanted, hi=len(strengths) - 1, key=measured)])
 

@@ -16,8 +16,8 @@ from fieldmarks.analyses.bases.training import learn_bases, search_bases
 from fieldmarks.basis.settings import PRESETS
 from fieldmarks.drawing import concept_colour
 from fieldmarks.study.bases import Bases, BasisId, BasisPlan, Losses, export_basis, saved_bases
-from fieldmarks.study.uploads import store_uploads
 from fieldmarks.study.study import Study
+from fieldmarks.study.uploads import store_uploads
 from fieldmarks.tasks import queue
 from fieldmarks.tasks.task import Task, if_stored
 from fieldmarks.ui import charts, links, text
