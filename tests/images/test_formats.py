@@ -43,7 +43,7 @@ def test_a_dicom_file_looks_as_in_a_viewer(tmp_path, stored, kind, options):
     path = write_dicom(tmp_path / "a.dcm", stored, kind, **options)
     photo = load_photo(path)
     assert np.array_equal(photo, np.dstack([RAMP if kind == "MONOCHROME2" else 255 - RAMP] * 3))
-    assert upright_size(path) == (32, 8) and file_facts(path, photo).is_grey
+    assert upright_size(path) == (32, 8) and file_facts(path, photo.size).is_grey
 
 
 def test_a_given_range_is_in_the_scanners_units_and_replaces_the_window(tmp_path):

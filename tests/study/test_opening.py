@@ -19,6 +19,7 @@ from fieldmarks.images import Preprocessing, load_photo
 from fieldmarks.models.input_transform import was_transformed
 from fieldmarks.study import uploads
 from fieldmarks.study.model import model_of
+from fieldmarks.study.trash import delete_study
 from fieldmarks.ui.text import without_own_folders
 from support.swatches import COLOURS, SIDE, Colours, accuracies
 
@@ -177,7 +178,7 @@ def test_an_upload_is_kept_once_and_only_if_a_study_uses_it(swatches, own_folder
     ]
     first, again = (uploads.store_uploads(order) for order in (files, files[::-1]))
     assert first == again and kept_uploads(own_folders) == 1
-    open_study(Colours(), first, **PLAIN).study.delete()  # it can be moved back from the trash
+    delete_study(open_study(Colours(), first, **PLAIN).study.id)  # it can be moved back from the trash
     failed, abandoned = (uploads.store_uploads([(name, io.BytesIO(b"x"))]) for name in ("a.pt", "b.pt"))
     uploads.discard_uploads(str(failed), str(first))
     assert [path.exists() for path in (first, failed, abandoned)] == [True, False, True]

@@ -25,6 +25,7 @@ from fieldmarks.study.catalogue import Catalogue
 from fieldmarks.study.study import UPLOADED, Study
 from fieldmarks.tasks.ahead import Ahead
 from fieldmarks.tasks.analysis import Reads, analysis
+from fieldmarks.tasks.store import Store
 
 MEASURED_PHOTOS = 32
 LARGE_PHOTO = 2_000_000  # pixels, from which reading what is needed of it from the store is quicker
@@ -190,7 +191,7 @@ def _noting_faults(study: Study, file: str) -> Iterator[None]:
 
 def _decoding(study: Study, file: str) -> tuple[Hashable, Callable[[], DecodedPhoto], int]:
     """What `Ahead` takes."""
-    load, seen, store = _loader(study, file), study.record.preprocessing, study.session.store
+    load, seen, store = _loader(study, file), study.record.preprocessing, Store()
     key = digest(
         seen, study.record.value_range, os.fsencode(study.path(file)).hex(), photo_state(study, file)
     )
