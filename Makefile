@@ -8,8 +8,9 @@ run: setup
 
 setup: .venv/.installed
 
+# Two processes of one thread are quicker than one of two.
 test: .venv/.dev-installed
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .

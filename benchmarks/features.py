@@ -134,7 +134,7 @@ def through_pages(subject: Subject, user: Visitor, port: int) -> Work:
         "repair": partial(
             started, "repair", "Repair the model", "Download the", lambda: user.clicks("Repair the model")
         ),
-        "export": lambda: (page("audit", "Export"), user.downloads("Export")),
+        "export": lambda: (page("audit", "Export"), user.clicks("Export"), user.downloads("Download")),
     }
 
 

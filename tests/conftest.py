@@ -12,6 +12,14 @@ from support.small import open_small, write_small
 from support.swatches import write_swatches
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """A file's tests stay in one process, and so do all files that need the explored demo."""
+    with_demo = {item.path for item in items if "explored_demo" in item.fixturenames}
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("demo" if item.path in with_demo else item.path.stem))
+
+
 def use_folders(patch: pytest.MonkeyPatch, root: Path) -> None:
     for name in [
         name for name in os.environ if name.startswith("FIELDMARKS_") and name != "FIELDMARKS_TEST_DATA"

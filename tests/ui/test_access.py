@@ -175,7 +175,9 @@ def test_a_colleagues_link_through_nginx_under_a_sub_path(small, photos, visit, 
         user.tiles.first.click()
         user.sees("The model predicts")
         user.clicks("Classes")
-        assert user.downloads("Export").stat().st_size > 1000
+        user.clicks("Export")
+        assert user.downloads("Download").stat().st_size > 1000
+        user.closes_dialog()
 
         user.clicks("Studies")
         user.types("Folder of photos", str(tmp_path))

@@ -190,6 +190,7 @@ def test_many_findings_can_be_narrowed_down_and_ticked_across_pages(small, opens
     user = opens("audit")
     user.types("Find a class", SECOND.lower())
     user.sees("Doubt 29.")
+    user.settles()
     user.clicks("Its 1 photo")
     user.clicks("All findings")
     expect(user.page.get_by_role("heading", name="Doubt")).to_have_text(["Doubt 29."])
