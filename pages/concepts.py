@@ -18,7 +18,7 @@ from fieldmarks.ui.views.word_search import expected_marks
 VIEWS = {
     "concepts": ("Concepts", concept_list),
     "shortcuts": ("Is it cheating?", shortcut_ranking),
-    "expected": ("Expected marks", expected_marks),
+    "expected": ("Expected field marks", expected_marks),
     "map": ("Grouping", component_map),
     "photos": ("Photos", class_photos),
     "report": ("Report", report),

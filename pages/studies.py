@@ -9,8 +9,10 @@ from fieldmarks.ui.views.new_study import new_study
 from fieldmarks.ui.views.trash import deleted_list
 from fieldmarks.ui.waiting import may_change
 
-text.heading("What does your classifier look at?", level=1)
-text.hint("See the few visual concepts that it uses for each class, and whether they are the right ones.")
+text.heading("What is wrong with your classifier?", level=1)
+text.hint(
+    "See the few visual concepts that it uses, learn which are the wrong ones, and repair it, with proof."
+)
 if may_change():
     existing, new = st.columns([1.15, 1], gap="large")
     with new:

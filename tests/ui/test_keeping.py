@@ -191,15 +191,15 @@ def test_many_findings_can_be_narrowed_down_and_ticked_across_pages(small, opens
     user.types("Find a class", SECOND.lower())
     user.sees("Doubt 29.")
     user.settles()
-    user.clicks("Its 1 photo")
+    user.clicks("Its photo")
     user.clicks("All findings")
     expect(user.page.get_by_role("heading", name="Doubt")).to_have_text(["Doubt 29."])
     user.clicks("Repair")
-    user.page.get_by_text("Doubt 0").click()
+    user.page.get_by_text("Correct the label").first.click()
     user.sees("1 of 30 are ticked")
     user.page.get_by_label("Page").click()
     user.page.get_by_role("option").last.click()
-    user.page.get_by_text("Doubt 29").click()
+    user.page.get_by_text(f"1 photo of {SECOND}").click()
     user.sees("2 of 30 are ticked")
 
 

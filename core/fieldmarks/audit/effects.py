@@ -60,6 +60,6 @@ class Effect:
             else f"It turns {self.flips.mean:.0%} of {self.photos} other photos into {name}"
         )
         return (
-            f"{what} (95% interval {self.flips.low:.0%} to {self.flips.high:.0%}); "
-            f"its control, {self.control_flips.mean:.0%}."
+            f"{what} (95% interval {self.flips.low:.0%} to {self.flips.high:.0%}). "
+            f"A control edit {'loses' if self.removes else 'turns'} {self.control_flips.mean:.0%}."
         )

@@ -98,6 +98,8 @@ class Finding:
 
     @property
     def next_step(self) -> str:
+        if self.kind == "mark" and self.level == "look" and self.effect and not self.effect.turns_some:
+            return "It needs no repair now. Look again after you have retrained."
         return NEXT_STEPS[self.kind]
 
     @property

@@ -81,7 +81,7 @@ def caveats(proof: Proof) -> list[str]:
     found = []
     if proof.is_seeded:
         found.append(
-            "The photos have no test split, so a seeded part is held out. Our repair never sees it, but the "
+            "The photos have no test split, so a random part is held out. Our repair never sees it, but the "
             "training of either model may have."
         )
     if proof.costs_accuracy:
@@ -181,7 +181,7 @@ def render_proof(study: Study, later: Study, proof: Proof, moved: list[Finding])
             for title, files in changes.items()
             if files
         ],
-        concepts=[(f"Its concepts for {readable(label)}", covers(one)) for label, one in reliance],
+        concepts=[(one.title(label), covers(one)) for label, one in reliance],
         cards=[finding_card(later, finding) for finding in moved],
         version=version("fieldmarks"),
         today=date.today(),

@@ -22,13 +22,18 @@ class Tile:
     colour: str = ""  # of a dot before the title
 
 
-def gallery(tiles: Sequence[Tile], *, key: str, columns: int | None = None, width: int = 150) -> None:
-    """With this many `columns` where there is room for them, or as many as fit at this `width`."""
+def gallery(
+    tiles: Sequence[Tile], *, key: str, columns: int | None = None, width: int = 150, wraps: bool = True
+) -> None:
+    """With this many `columns` where there is room for them, or as many as fit at this `width`.
+
+    A row that is compared with the next never `wraps`.
+    """
     if not tiles:
         return
     if columns:
         least = NARROWEST_WITH_WORDS if any(tile.title or tile.caption for tile in tiles) else NARROWEST
-        narrowest = f"max(min({least}px, 100%), (100% - {GAP * (columns - 1) + 1}px) / {columns})"
+        narrowest = f"max(min({least * wraps}px, 100%), (100% - {GAP * (columns - 1) + 1}px) / {columns})"
     else:
         narrowest = f"min({width}px, 50% - {GAP}px)"
     data = {

@@ -1,7 +1,7 @@
 """Pictures for tiles, as data URLs that are drawn once for all sessions."""
 
 from collections.abc import Callable, Hashable
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import streamlit as st
@@ -10,8 +10,10 @@ from PIL import Image
 from fieldmarks.analyses.concepts import GroupedRun
 from fieldmarks.analyses.discovery import component_pixels
 from fieldmarks.analyses.photos import picture
+from fieldmarks.audit.findings import Finding
 from fieldmarks.drawing import concept_colour, data_url, fitted_size, spotlight
 from fieldmarks.errors import FieldmarksError
+from fieldmarks.reports.findings import photo_picture
 from fieldmarks.study.photos import photo_state
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.session import OutOfDateError
@@ -43,6 +45,12 @@ def drawn(study: Study, file: str, how: Hashable, draw: Callable[[Image.Image], 
 
 def plain(study: Study, file: str) -> str:
     return drawn(study, file, None, lambda photo: photo.resize(fitted_size(photo)))
+
+
+def concerned(study: Study, finding: Finding, file: str) -> str:
+    """One of a finding's photos, with its box."""
+    photo = finding.photos[file]
+    return drawn(study, file, ("finding", photo.box), partial(photo_picture, concerned=photo))
 
 
 def lit(

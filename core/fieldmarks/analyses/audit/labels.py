@@ -66,6 +66,9 @@ def _finding(bench: Bench, label: str, photos: dict[str, Concerned], is_confirme
     likely = sorted({readable(one.likely_label or "") for one in photos.values()})
     rivals = " or ".join(likely) if len(likely) <= 2 else "other classes"
     learned = sum(bench.finds(file, label) for file in photos) if label in bench.targets else 0
+    agrees = f"agrees with the label in {learned or 'none'} of them"
+    if count == 1:
+        agrees = "agrees with the label" if learned else "doubts the label too"
     is_problem = is_confirmed and count >= FEWEST_FOR_A_PROBLEM
     text = f"{count} photos labelled {title} look like {rivals}."
     if not is_problem:
@@ -80,8 +83,7 @@ def _finding(bench: Bench, label: str, photos: dict[str, Concerned], is_confirme
         "problem" if is_problem else "look",
         [label],
         text,
-        f"That is {count / len(bench.classes[label]):.0%} of the class. The model agrees with the "
-        f"label in {learned or 'none'} of them.",
+        f"That is {count / len(bench.classes[label]):.0%} of the class. The model {agrees}.",
         photos,
         count / len(bench.classes[label]),
     )

@@ -137,7 +137,10 @@ def _finding(
     if candidate.reasons and effect.shows_dependence:
         return finding
     if reasons:
-        return replace(finding, level="look", text=f"Is this {what}? It pulls other photos towards {title}.")
+        pull = f"It pulls other photos towards {title}" + (
+            "" if effect.turns_some else ", but turns next to none"
+        )
+        return replace(finding, level="look", text=f"Is this {what}? {pull}.")
     if odd := candidate.hints:
         text = f"This small region alone turns other photos into {title}. Does it belong to the class?"
         return replace(finding, level="look", text=text, reasons=odd)

@@ -8,6 +8,7 @@ from fieldmarks.analyses.map_kinds import first_recipe
 from fieldmarks.analyses.repair.proof import Proof
 from fieldmarks.analyses.selection import FIRST_SAMPLE, select
 from fieldmarks.concepts.recipe import RECIPES
+from fieldmarks.models.outputs import readable
 from fieldmarks.statistics import percent
 from fieldmarks.study.study import Study
 
@@ -18,6 +19,11 @@ SHOWN_CLASSES, SHOWN_CONCEPTS = 4, 8
 class Reliance:
     result: GroupedRun
     captions: dict[int, str]  # of the concepts to show, in their order
+    sees_a_fixed_cue: bool  # its concept is not among those
+
+    def title(self, label: str) -> str:
+        also = ". It still sees the cue too, which no longer decides." if self.sees_a_fixed_cue else ""
+        return f"Its concepts for {readable(label)}{also}"
 
 
 def later_concepts(study: Study, later: Study, proof: Proof) -> dict[str, Reliance]:
@@ -36,5 +42,5 @@ def later_concepts(study: Study, later: Study, proof: Proof) -> dict[str, Relian
         captions = {
             n: f"{percent(one.share)} of the relevance" for n, one in enumerate(concepts) if n not in idle
         }
-        found[label] = Reliance(result, captions | dict.fromkeys(idle, "seen, but not decisive"))
+        found[label] = Reliance(result, captions, bool(idle))
     return found

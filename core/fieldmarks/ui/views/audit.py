@@ -19,6 +19,7 @@ from fieldmarks.ui.gallery import gallery
 from fieldmarks.ui.views.classes import class_tiles
 from fieldmarks.ui.views.findings import LISTING, finding_card, finding_detail
 from fieldmarks.ui.views.model_check import background_work
+from fieldmarks.ui.views.repair import origin_notice
 from fieldmarks.ui.views.study_heading import study_heading
 from fieldmarks.ui.waiting import job_for, may_change, wait
 
@@ -36,6 +37,7 @@ def audit_page(study: Study) -> None:
             return
         text.callout("This audit doesn't have that finding. The photos or the model may have changed.")
     study_heading(study)
+    origin_notice(study)
     main, side = st.columns([4.4, 1], gap="medium")
     with main:
         with st.container():  # so that the findings keep their places when the wait ends
@@ -86,6 +88,8 @@ def _verdict(study: Study, reviewed: Review) -> None:
             icon=":material/description:",
             on_click="ignore",
         )
+    if not reviewed.findings:
+        links.link("classes").show("Next, see what the model looks at in each class", "arrow_forward")
 
 
 def _progress(study: Study, reviewed: Review) -> None:

@@ -11,7 +11,15 @@ from fieldmarks.ui import links, text, thumbnails
 from fieldmarks.ui.failures import in_place
 from fieldmarks.ui.gallery import gallery
 from fieldmarks.ui.views import detectors
-from fieldmarks.ui.views.concept_rows import concept_facts, concept_title, note_button, suggestion_buttons
+from fieldmarks.ui.views.concept_rows import (
+    concept_facts,
+    concept_title,
+    known_suspects,
+    note_button,
+    shortcut_tags,
+    suggestion_buttons,
+)
+from fieldmarks.ui.views.findings import finding_link
 from fieldmarks.ui.views.presence import all_photos
 from fieldmarks.ui.views.shortcuts import details
 from fieldmarks.ui.waiting import need, wait
@@ -23,8 +31,11 @@ def concept_detail(study: Study, result: GroupedRun, concept: int) -> None:
     notes, facts, run = class_notes(study, result), result.found.concepts[concept], result.run
     suggestions = stored_suggestions(study, result)
     with st.container(horizontal=True, vertical_alignment="center"):
-        concept_title(notes, concept, level=2, suggestions=suggestions)
+        tag = shortcut_tags(study, result).get(concept, "")
+        concept_title(notes, concept, tag, level=2, suggestions=suggestions)
         note_button(study, result, notes, concept)
+        if (suspects := known_suspects(study, result)) and (finding := suspects.by_concept.get(concept)):
+            finding_link(finding).show("Its finding and repair", "build")
         links.link("concepts").show("All concepts", "arrow_back")
     concept_facts(result, concept)
     suggestion_buttons(study, result, notes, concept, suggestions)

@@ -12,7 +12,7 @@ from fieldmarks.analyses.concepts import GroupedRun
 from fieldmarks.analyses.conclusion import Statement, statements
 from fieldmarks.analyses.notes import ClassNotes, class_notes, move_note, save_note
 from fieldmarks.analyses.selection import noted_view
-from fieldmarks.analyses.suspects import stored_suspects
+from fieldmarks.analyses.suspects import Suspects, stored_suspects
 from fieldmarks.analyses.words.names import concept_words
 from fieldmarks.drawing import concept_colour
 from fieldmarks.errors import FieldmarksError
@@ -84,14 +84,15 @@ def no_concepts(result: GroupedRun) -> None:
         links.link("concepts", view="photos").show("See each photo's components", "image")
 
 
+def known_suspects(study: Study, result: GroupedRun) -> Suspects | None:
+    with suppress(FieldmarksError):  # the annotations have moved, which only pages that need them report
+        return stored_suspects(study, result)
+    return None
+
+
 def stored_statements(study: Study, result: GroupedRun) -> list[Statement]:
     """The user's verdicts, and the flags if the class has been tested."""
-    found = None
-    with suppress(
-        FieldmarksError
-    ):  # the annotations have moved, which only pages that need them should report
-        found = stored_suspects(study, result)
-    return statements(class_notes(study, result), None, found)
+    return statements(class_notes(study, result), None, known_suspects(study, result))
 
 
 def shortcut_tags(study: Study, result: GroupedRun) -> dict[int | None, text.Html]:

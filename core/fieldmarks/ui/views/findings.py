@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from functools import partial
 
 import streamlit as st
 
@@ -14,13 +13,14 @@ from fieldmarks.analyses.repair.repairing import default_findings
 from fieldmarks.audit.findings import Finding
 from fieldmarks.drawing import data_url
 from fieldmarks.reports import findings as shown
+from fieldmarks.study.decisions import Choice
 from fieldmarks.study.study import Study
 from fieldmarks.tables import write_csv
 from fieldmarks.ui import links, text, thumbnails
 from fieldmarks.ui.context import known_view, opening_view
 from fieldmarks.ui.failures import in_place, on_click
 from fieldmarks.ui.gallery import Tile, gallery
-from fieldmarks.ui.views.repair import repair_link
+from fieldmarks.ui.views.repair import proof_link, repair_link, repairs_of
 from fieldmarks.ui.waiting import may_change, may_compute, wait
 
 COLUMNS, PAGE_SIZE = 4, 48
@@ -42,24 +42,24 @@ def finding_card(study: Study, review: Review, finding: Finding, *, is_open: boo
             text.say(finding.size, " ", shown.reason_text(finding))
             lines = shown.prevalence_lines(study, finding)
             text.hint(
-                *(
-                    text.safe("\n" * bool(n), text.bold(name), f": {counts}")
-                    for n, (name, counts) in enumerate(lines)
-                ),
+                "Photos concerned",
+                *(text.safe("\n", text.bold(name), f": {counts}") for name, counts in lines),
                 "" if finding.is_complete else "\nOther photos may have it too.",
             )
             text.hint(text.bold("Next: "), finding.next_step)
             with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
                 _repair_button(study, review, finding)
-                _decision_buttons(study, review, finding)
+                _decision_buttons(study, review, finding, confirms=not (is_open and finding.kind == "labels"))
                 if not is_open:
-                    finding_link(finding).show(
-                        f"Its {text.count(len(finding.photos), 'photo')}", "photo_library"
-                    )
+                    finding_link(finding).show(_its_photos(finding), "photo_library")
         with pictures.container(gap="xsmall"):
             _pictures(study, finding, is_open)
         if (note := review.raised.get(finding.id)) and may_compute(study):
             wait(raised_finding, study, note.label, note.anchors)
+
+
+def _its_photos(finding: Finding) -> str:
+    return "Its photo" if len(finding.photos) == 1 else f"Its {len(finding.photos):,} photos"
 
 
 def _tags(review: Review, finding: Finding) -> list[text.Html]:
@@ -70,20 +70,24 @@ def _tags(review: Review, finding: Finding) -> list[text.Html]:
 
 
 def _repair_button(study: Study, review: Review, finding: Finding) -> None:
-    is_due = finding.id in default_findings(review)
-    if (
-        is_due
-        and may_compute(study)
-        and st.button(
-            "Repair", key=f"repair-{finding.id}", type="primary", icon=":material/build:", size="small"
-        )
+    if finding.id not in default_findings(review) or not may_compute(study):
+        return
+    if repaired := next((one for one, aims in repairs_of(study).items() if finding.id in aims), None):
+        proof_link(repaired).show("See its repair", "verified")
+    elif st.button(
+        "Repair", key=f"repair-{finding.id}", type="primary", icon=":material/build:", size="small"
     ):
         repair_link(study, [finding.id]).follow()
 
 
-def _decision_buttons(study: Study, review: Review, finding: Finding) -> None:
+def _decision_buttons(study: Study, review: Review, finding: Finding, *, confirms: bool) -> None:
+    def act(choice: Choice | None) -> None:
+        decide(study, finding, choice)
+        if choice == "dismissed":
+            st.toast("Dismissed. You can bring it back at the foot of the audit.")
+
     def button(label: str, choice: str | None, icon: str) -> None:
-        action = on_click(decide, study, finding, choice)
+        action = on_click(act, choice)
         st.button(
             label, key=f"{label}-{finding.id}", icon=f":material/{icon}:", size="small", on_click=action
         )
@@ -93,12 +97,12 @@ def _decision_buttons(study: Study, review: Review, finding: Finding) -> None:
     if any(finding.id == one.id for one in review.dismissed):
         button("Bring it back", None, "undo")
         return
-    if finding.id not in review.confirmed:
-        button("Confirm", "confirmed", "check")
-    else:
+    if finding.id in review.confirmed:
         st.button(
             "Confirmed", key=f"confirmed-{finding.id}", icon=":material/check:", size="small", disabled=True
         )
+    elif confirms:
+        button("Confirm", "confirmed", "check")
     button("Dismiss", "dismissed", "close")
 
 
@@ -111,7 +115,7 @@ def _pictures(study: Study, finding: Finding, is_open: bool) -> None:
             replace(_tile(study, finding, file), link=None if is_open else finding_link(finding))
             for file in files
         ]
-        gallery(tiles, key=f"photos-{finding.id}", columns=COLUMNS)
+        gallery(tiles, key=f"photos-{finding.id}", columns=COLUMNS, wraps=False)
     for title, side in zip(shown.example_titles(finding), ("before", "after"), strict=True):
         if shots := [(example.file, getattr(example, side)) for example in finding.examples]:
             text.hint(title)
@@ -119,7 +123,7 @@ def _pictures(study: Study, finding: Finding, is_open: bool) -> None:
                 Tile(data_url(shown.shot_picture(shot)), caption=shown.shot_caption(study, shot), hint=file)
                 for file, shot in shots
             ]
-            gallery(tiles, key=f"{side}-{finding.id}", columns=COLUMNS)
+            gallery(tiles, key=f"{side}-{finding.id}", columns=COLUMNS, wraps=False)
     if finding.kind == "errors" and finding.regions:
         text.hint("What they have or lack")
         regions = list(finding.regions.items())[:COLUMNS]
@@ -131,9 +135,7 @@ def _pictures(study: Study, finding: Finding, is_open: bool) -> None:
 
 def _tile(study: Study, finding: Finding, file: str) -> Tile:
     concerned, labels = finding.photos[file], study.catalogue.labels.get(file)
-    url = thumbnails.drawn(
-        study, file, ("finding", concerned.box), partial(shown.photo_picture, concerned=concerned)
-    )
+    url = thumbnails.concerned(study, finding, file)
     link = (
         links.class_link("image", labels[0], file=file, finding=finding.id)
         if labels and may_compute(study)
@@ -148,7 +150,7 @@ def finding_detail(study: Study, review: Review, finding: Finding) -> None:
         with st.container(), in_place():
             _concepts(study, finding, finding.label)
     with st.container(horizontal=True, vertical_alignment="center"):
-        text.heading(f"Its {text.count(len(finding.photos), 'photo')}")
+        text.heading(_its_photos(finding))
         files = links.paged(finding.files, PAGE_SIZE)
         downloads = {
             "CSV": (lambda: write_csv(shown.photo_rows(study, finding)), "csv", "text/csv"),

@@ -80,6 +80,7 @@ def _retrial(study: Study, later: Study, retrial: Retrial) -> None:
             text.say(text.tag(retrial.verdict, _TONES.get(retrial.verdict, "bad")), text.tag(retrial.kind))
             text.heading(retrial.text, level=3)
             if found := retrial.dependence:
+                text.hint("Held-out photos whose answer the cue changes")
                 sides = (("Before", found.before.mean, "#D55E00"), ("After", found.after.mean, charts.ACCENT))
                 text.bars((name, share, f"{share:.0%}", colour) for name, share, colour in sides)
             text.hint(shown.retrial_text(retrial))
@@ -98,7 +99,7 @@ def _retrial(study: Study, later: Study, retrial: Retrial) -> None:
 def _concepts(study: Study, later: Study, proof: Proof, *, is_audited: bool) -> None:
     found = wait(later_concepts, study, later, proof) if is_audited else None
     for number, (label, one) in enumerate((found or {}).items()):
-        text.hint(f"Its concepts for {readable(label)}")
+        text.hint(one.title(label))
         notes = class_notes(later, one.result)
         tiles = [
             thumbnails.concept_cover(later, one.result, n, notes.name(n), words)

@@ -7,15 +7,23 @@ from fieldmarks.analyses.repair.checkpoints import checkpoint_bytes, download_na
 from fieldmarks.analyses.repair.corrected import corrected_zip
 from fieldmarks.analyses.repair.repairing import default_findings, is_repairable, repair_model
 from fieldmarks.audit.findings import Finding
+from fieldmarks.models.outputs import readable
 from fieldmarks.reports.proof import conclusion
 from fieldmarks.storage.files import digest
 from fieldmarks.study.study import Study, saved_studies
-from fieldmarks.ui import links, text
+from fieldmarks.ui import links, text, thumbnails
 from fieldmarks.ui.context import load_study, reader
+from fieldmarks.ui.gallery import Tile, gallery
 from fieldmarks.ui.views.proof import proof_view
 from fieldmarks.ui.waiting import may_compute, need, wait
 
-PAGE_SIZE = 20
+PAGE_SIZE, PICTURES, PICTURE_WIDTH = 20, 3, 80
+CUE_NAMES = {
+    "mark": "this mark",
+    "background": "the surroundings",
+    "whole-image": "this look",
+    "source": "the source",
+}
 
 
 def repair_link(study: Study, ids: list[str], wrong_labels: str | None = None) -> links.Link:
@@ -23,10 +31,29 @@ def repair_link(study: Study, ids: list[str], wrong_labels: str | None = None) -
     return links.Link("repair", {"study": study.id, "findings": ",".join(sorted(ids)), **options})
 
 
+def proof_link(repaired: Study) -> links.Link:
+    assert repaired.record.origin is not None
+    return links.Link("repair", {"study": repaired.record.origin.study, "repaired": repaired.id})
+
+
+def repairs_of(study: Study) -> dict[Study, list[str]]:
+    """The newest first, each with the findings that it was for."""
+    origins = ((one, one.record.origin) for one in saved_studies(reader())[0])
+    return {one: origin.findings for one, origin in origins if origin and origin.study == study.id}
+
+
+def origin_notice(study: Study) -> None:
+    if study.record.origin:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            text.callout("This model is a repair of another.")
+            proof_link(study).show("See its proof", "verified")
+
+
 def repair_page(study: Study) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
-        text.heading("Repair", text.quiet(study.record.title), level=1)
-        if {"findings", "repaired"} & {*st.query_params}:
+        is_proof = {"findings", "repaired"} & {*st.query_params}
+        text.heading("Proof" if is_proof else "Repair", text.quiet(study.record.title), level=1)
+        if is_proof:
             links.Link("repair", {"study": study.id}).show("Other repairs", "arrow_back")
         actions = st.container(horizontal=True, vertical_alignment="center", width="content")
     if later_id := st.query_params.get("repaired"):
@@ -54,30 +81,25 @@ def repair_page(study: Study) -> None:
 
 
 def _choices(study: Study) -> None:
-    if origin := study.record.origin:
-        with st.container(horizontal=True, vertical_alignment="center"):
-            text.callout("This model is itself a repair.")
-            links.Link("repair", {"study": origin.study, "repaired": study.id}).show(
-                "See its proof", "verified"
-            )
+    origin_notice(study)
     with st.container():
         review = wait(full_review, study)
     if review:
         _form(study, review)
     links.link("compare", view="models").show("Compare with a model that you have retrained", "compare")
-    children = [
-        one for one in saved_studies(reader())[0] if one.record.origin and one.record.origin.study == study.id
-    ]
-    if children:
+    if repairs := repairs_of(study):
         text.heading("Earlier repairs")
-    for child in children:
+    texts = {finding.id: finding.text for finding in (review.audit.findings if review else ())}
+    for repaired, aims in repairs.items():
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
-            aims = child.record.origin.findings if child.record.origin else []
-            text.say(text.bold(text.moment(child.record.created)), text.quiet(text.few(aims)))
-            links.Link("repair", {"study": study.id, "repaired": child.id}).show("See its proof", "verified")
+            about = (
+                texts[aims[0]] if len(aims) == 1 and aims[0] in texts else text.count(len(aims), "finding")
+            )
+            text.say(text.bold(text.moment(repaired.record.created)), text.quiet(about))
+            proof_link(repaired).show("See its proof", "verified")
 
 
-def _ticked(offered: list[Finding], usual: list[str]) -> list[Finding]:
+def _ticked(study: Study, offered: list[Finding], usual: list[str]) -> list[Finding]:
     """Those on other pages of a long list count too."""
     # A change in the review, such as a finding confirmed since, starts the ticks afresh.
     ticks: dict[str, bool] = st.session_state.setdefault(
@@ -89,17 +111,28 @@ def _ticked(offered: list[Finding], usual: list[str]) -> list[Finding]:
             ticks.update((finding.id, False) for finding in offered)
             st.session_state.update({f"repair-{finding.id}": False for finding in shown})
     for finding in shown:
-        about, key = (
-            "Its likely labels are used." if finding.kind == "labels" else finding.size,
-            f"repair-{finding.id}",
-        )
-        st.session_state.setdefault(key, ticks.get(finding.id, finding.id in usual))
-        ticks[finding.id] = st.checkbox(text.literal(finding.text), key=key, help=text.literal(about))
+        st.session_state.setdefault(key := f"repair-{finding.id}", ticks.get(finding.id, finding.id in usual))
+        with st.container(border=True, horizontal=True, vertical_alignment="center"):
+            with st.container(width=PICTURE_WIDTH * PICTURES):
+                tiles = [
+                    Tile(thumbnails.concerned(study, finding, file)) for file in finding.files[:PICTURES]
+                ]
+                gallery(tiles, key=f"cue-{finding.id}", columns=PICTURES)
+            with st.container(gap="xsmall"):
+                ticks[finding.id] = st.checkbox(text.literal(_action(finding)), key=key)
+                text.hint(finding.text)
     chosen = [finding for finding in offered if ticks.get(finding.id, finding.id in usual)]
     if len(shown) < len(offered):
         with count:
             text.hint(f"{len(chosen):,} of {len(offered):,} are ticked.")
     return chosen
+
+
+def _action(finding: Finding) -> str:
+    classes = text.few([*map(readable, finding.labels)])
+    if finding.kind == "labels":
+        return f"Correct the label of {text.count(len(finding.photos), 'photo')} of {classes}"
+    return f"Ignore {CUE_NAMES[finding.kind]} of {classes}"
 
 
 def _form(study: Study, review: Review) -> None:
@@ -112,8 +145,8 @@ def _form(study: Study, review: Review) -> None:
     if not may_compute(study):
         text.callout("A repair needs the model, and a dashboard that may change things.")
         return
-    text.hint("A copy of the model learns to ignore these. It needs no clean photos and no training script.")
-    chosen = _ticked(offered, default_findings(review))
+    text.hint("A copy of the model learns what you tick. It needs no clean photos and no training script.")
+    chosen = _ticked(study, offered, default_findings(review))
     drops = (review.corrections or any(one.kind == "labels" for one in chosen)) and st.toggle(
         "Leave out the photos with wrong labels, instead of correcting them"
     )

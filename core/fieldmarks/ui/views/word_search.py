@@ -10,6 +10,7 @@ from fieldmarks.analyses.notes import class_notes
 from fieldmarks.analyses.words.kept_search import explored_views, kept_search
 from fieldmarks.analyses.words.names import stored_suggestions
 from fieldmarks.analyses.words.searching import Hit, field_marks, search_concepts
+from fieldmarks.models.helpers import ENCODER
 from fieldmarks.models.outputs import readable
 from fieldmarks.statistics import percent
 from fieldmarks.study.study import Study
@@ -78,6 +79,9 @@ def expected_marks(study: Study, result: GroupedRun) -> None:
     phrases = own_words(study).expected.get(label, [])
     if not result.found.concepts:
         no_concepts(result)
+        return
+    if ENCODER.is_off and not phrases:
+        text.hint(f"This needs the image-text encoder, which is switched off by {ENCODER.variable}.")
         return
     # The field keeps the list that it was opened with, so that another's change can't wipe what is typed.
     seen = links.view_state().setdefault("expected", phrases)
