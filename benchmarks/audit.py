@@ -2,7 +2,7 @@
 
 python benchmarks/audit.py DATA WORK [tuning] [held-out] [second] [fresh] [cleanlab] [scale]
 
-cleanlab is a peer, not a dependency: pip install "cleanlab[datalab]"
+cleanlab is a peer, not a dependency: pip install "cleanlab[datalab,image]"
 """
 
 import sys
