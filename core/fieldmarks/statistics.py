@@ -43,6 +43,13 @@ def share_estimate(count: float, trials: int) -> Estimate:
     )
 
 
+def change_estimate(before: np.ndarray, after: np.ndarray) -> Estimate:
+    """Of a share, on the same items. Agresti and Min's interval has a width even if none changed."""
+    up, down, count = (after & ~before).sum() + 0.5, (before & ~after).sum() + 0.5, len(before) + 2
+    centre, reach = (up - down) / count, 1.96 * math.sqrt(up + down - (up - down) ** 2 / count) / count
+    return Estimate(float(after.mean() - before.mean()), max(-1.0, centre - reach), min(1.0, centre + reach))
+
+
 def least_share(share: float, count: int) -> float:
     return share_estimate(share * count, count).low
 

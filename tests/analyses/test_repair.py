@@ -52,6 +52,7 @@ def test_a_repair_takes_the_true_stamp_out_and_reads_only_its_own_photos(demo, t
     assert main(command) == 0
     data, catalogue = json.loads(capsys.readouterr().out), demo.study.catalogue
     assert data["is_fix"] and data["findings"][0]["verdict"] == "fixed"
+    assert any("other problem: One photo has a near-copy" in caveat for caveat in data["caveats"])
     assert read and not read & set(parts_of(catalogue, list(catalogue.labels)).judged)
     seen = demo.study.record.preprocessing
     assert max(accuracies(demo_files.WEIGHTS, seen)) < 0.5 and min(accuracies(out, seen)) >= 0.9

@@ -147,3 +147,21 @@ def test_an_object_is_parted_from_what_it_sits_among_but_a_heap_is_not(cosine, i
     patches = patches.flatten(1, 2)
     sides = two_sides(patches, attention=0.1 + (patches[..., 2] == 0) + 0.01 * torch.arange(196) / 196)
     assert (object_scores(patches, sides) > 0).sum() == 4 * (30 if is_parted else 140)
+
+
+def test_a_coloured_veil_is_read_as_a_tint_of_its_colour_and_can_be_lifted():
+    veiled = [Image.blend(photo, Image.new("RGB", photo.size, (200, 60, 220)), 0.3) for photo in PICTURES[:5]]
+    tints = [name for name in styles.STYLES if styles.family(name) == "tint"]
+    rises = {
+        name: np.median(
+            [
+                measured(one, name) - measured(photo, name)
+                for one, photo in zip(veiled, PICTURES, strict=False)
+            ]
+        )
+        for name in tints
+    }
+    assert max(rises, key=rises.get) == "magenta tint"
+    change = styles.STYLES["magenta tint"].change
+    lifted = change(change(PICTURES[0], 0.4), -0.4)
+    assert np.abs(np.asarray(lifted, int) - np.asarray(PICTURES[0])).max() <= 3

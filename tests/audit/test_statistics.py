@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 from fieldmarks.audit.effects import Effect
 from fieldmarks.audit.separation import association, separation
 from fieldmarks.audit.voting import RIDGE, votes
-from fieldmarks.statistics import share_estimate
+from fieldmarks.statistics import change_estimate, share_estimate
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -63,3 +63,12 @@ def test_dependence_takes_flips_beyond_the_control_and_allows_for_the_number_of_
     assert not any(one.shows_dependence for one in (effect(30, 27), effect(4, 0), effect(12, 1, shift=0)))
     weak = effect(12, 1, shift=0.45)
     assert weak.shows_dependence and not replace(weak, tests=10**6).shows_dependence
+
+
+def test_the_interval_of_a_change_covers_the_truth_also_where_little_changes():
+    random, same = np.random.default_rng(0), np.ones(60, bool)
+    assert change_estimate(same, same).low < -0.02 < 0.02 < change_estimate(same, same).high
+    for gain, loss in ((0.02, 0.0), (0.2, 0.05)):
+        draws = random.choice(3, (500, 60), p=[gain, loss, 1 - gain - loss])
+        found = [change_estimate(draw != 0, draw != 1) for draw in draws]
+        assert np.mean([one.low <= gain - loss <= one.high for one in found]) >= 0.93

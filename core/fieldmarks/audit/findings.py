@@ -28,7 +28,7 @@ NEXT_STEPS: dict[Kind, str] = {
     "background": "Repair the model, or add photos of this class in other surroundings.",
     "whole-image": "Repair the model, or process all classes' photos alike and train again.",
     "source": "Collect each class from the same sources, or convert all photos alike before training.",
-    "labels": "Check the listed photos, and correct their labels or leave them out.",
+    "labels": "Check the listed photos. Confirm the wrong labels, and any repair will correct them.",
     "duplicates": "Keep one photo of each pair. Until then, held-out accuracy can't be trusted.",
     "errors": "Add training photos like the listed ones.",
 }

@@ -32,6 +32,17 @@ def _gains(*logs: float) -> Callable[[Image.Image, float], Image.Image]:
     return change
 
 
+def _veil(hue: np.ndarray) -> Callable[[Image.Image, float], Image.Image]:
+    """Unlike a cast, it colours the shadows too, as a filter, a haze or an old print does."""
+
+    def change(photo: Image.Image, strength: float) -> Image.Image:
+        cover, colour = 0.8 * abs(strength), tuple((150 + 120 * hue).round().astype(int).tolist())
+        share = cover if strength > 0 else -cover / (1 - cover)  # the second undoes the first
+        return Image.blend(photo, Image.new("RGB", photo.size, colour), share)
+
+    return change
+
+
 def _blurred(photo: Image.Image, strength: float) -> Image.Image:
     radius = abs(strength) * max(photo.size) / 45
     return photo.filter(
@@ -74,12 +85,14 @@ _CASTS = {
 }
 STYLES = {
     **{
-        f"{name} cast": Style(
-            f"have {'an' if name == 'orange' else 'a'} {name} colour cast",
-            _gains(*logs),
-            may_be_the_object=True,
+        f"{name} {kind}": Style(
+            f"have {'an' if name == 'orange' else 'a'} {name} {words}", change(hue), may_be_the_object=True
         )
-        for name, logs in _CASTS.items()
+        for kind, words, change in (
+            ("cast", "colour cast", lambda logs: _gains(*logs)),
+            ("tint", "tint", _veil),
+        )
+        for name, hue in _CASTS.items()
     },
     "dark": Style("are dark", _gains(-1.6, -1.6, -1.6)),
     "bright": Style("are bright", _gains(1, 1, 1)),
@@ -103,11 +116,11 @@ STRENGTHS = np.arange(1, 21) / 20
 
 
 def neighbours(name: str) -> list[str]:
-    """With the casts next to it, since a channel that clips at white hides part of a cast's direction."""
-    casts = [f"{colour} cast" for colour in _CASTS]
-    return (
-        [casts[(casts.index(name) + step) % len(casts)] for step in (0, -1, 1)] if name in casts else [name]
-    )
+    """With the colours next to it, since a channel that clips at white hides part of a colour's direction."""
+    colours = [f"{colour} {family(name)}" for colour in _CASTS]
+    if name not in colours:
+        return [name]
+    return [colours[(colours.index(name) + step) % len(colours)] for step in (0, -1, 1)]
 
 
 def family(name: str) -> str:
@@ -123,7 +136,8 @@ def measures(pixels: np.ndarray, blockiness: float) -> np.ndarray:
         pixels[::2, ::2].reshape(-1, 3),
         pixels.astype(np.float32) @ GREY,
     )
-    white = np.log(np.percentile(sample, BRIGHTEST, axis=0) + 4)
+    black, brightest = np.percentile(sample, [100 - BRIGHTEST, BRIGHTEST], axis=0)
+    white = np.log(brightest + 4)
     darkest, dim = np.percentile(grey[::2, ::2], [100 - BRIGHTEST, 30])
     fine, coarse = (cv2.GaussianBlur(grey, (0, 0), width) for width in (0.8, 2.5))
     detail, shapes = np.abs(grey - fine), np.abs(fine - coarse)
@@ -132,6 +146,7 @@ def measures(pixels: np.ndarray, blockiness: float) -> np.ndarray:
     calm = cv2.blur(detail, (7, 7))[(coarse > 25) & (coarse < 230)]
     found = [
         *(white @ logs for logs in _CASTS.values()),
+        *(black @ hue for hue in _CASTS.values()),
         -white.max(),
         np.log(dim + 8),
         darkest,

@@ -65,7 +65,7 @@ def headline(review: Review) -> str:
         return f"{problems} problem{'' if problems == 1 else 's'}" + (f", and {questions}" if looks else "")
     if not review.audit.classes:
         return "Too little could be tested for a verdict"
-    return "No problem was found" + (f", and {questions}" if looks else " in what was tested")
+    return "No problem was found" + (f", only {questions}" if looks else " in what was tested")
 
 
 def coverage_text(study: Study, review: Review) -> str:

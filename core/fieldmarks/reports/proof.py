@@ -86,6 +86,9 @@ def caveats(proof: Proof) -> list[str]:
         )
     if proof.costs_accuracy:
         found.append("These photos still have the cue, so a model that used it had an advantage on them.")
+    if count := len(proof.uncovered):
+        others = "other problem" if count == 1 else f"{count:,} other problems, such as this"
+        found.append(f"The proof says nothing on the audit's {others}: {proof.uncovered[0]}")
     if proof.unchecked_outputs:
         found.append(
             f"{proof.unchecked_outputs:,} of the model's outputs have no photos here, and were not checked."

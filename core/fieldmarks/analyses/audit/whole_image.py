@@ -42,7 +42,7 @@ def style_findings(study: Study, bench: Bench, label: str) -> Outcome:
 
 
 def _clearness(bench: Bench, name: str, gaps: dict[str, Separation], is_own: np.ndarray) -> float:
-    """Among casts, whose measures are alike, the one along which the class lies furthest from the others."""
+    """Among colours, whose measures are alike, the one along which the class lies furthest from the rest."""
     values = bench.survey.measures[:, styles.MEASURES.index(name)]
     return float(np.median(values[is_own]) - np.median(values[~is_own])) * gaps[name].gap
 

@@ -17,7 +17,7 @@ from fieldmarks.audit.cues import Mark
 from fieldmarks.audit.findings import Example, Finding, Kind
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.repair.verdicts import LEAST_COST, Dependence, Sway, Verdict, dependence
-from fieldmarks.statistics import Estimate, estimate
+from fieldmarks.statistics import Estimate, change_estimate
 from fieldmarks.study.catalogue import SPLIT_NAMES
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.analysis import Reads, analysis
@@ -59,6 +59,7 @@ class Proof:
     lost: list[str]  # judged photos that only the earlier model gets right
     gained: list[str]
     unchecked_outputs: int  # that no class of the photos stands for
+    uncovered: list[str]  # the audit's problems that have no cue to try, and that no repair was for
 
     @property
     def costs_accuracy(self) -> bool:
@@ -110,10 +111,11 @@ def prove(study: Study, later: LaterStudy) -> Proof:
         len(judged),
         parts.is_seeded,
         (float(right[0].mean()), float(right[1].mean())),
-        estimate(right[1] * 1.0 - right[0]),
+        change_estimate(*right),
         [judged[row] for row in np.flatnonzero(right[0] & ~right[1])],
         [judged[row] for row in np.flatnonzero(right[1] & ~right[0])],
         len(other.record.outputs.names) - len({benches[1].targets[label] for label in labels}),
+        [one.text for one in review.problems if not (one.cue or (origin and one.id in origin.findings))],
     )
 
 
