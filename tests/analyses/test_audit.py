@@ -9,13 +9,15 @@ from PIL import Image, ImageOps
 from pycocotools.coco import COCO
 
 import fieldmarks
+from fieldmarks.analyses.audit.bench import Bench
 from fieldmarks.analyses.audit.review import decide, review
 from fieldmarks.analyses.audit.running import Audit
+from fieldmarks.analyses.audit.whole_image import style_findings
 from fieldmarks.analyses.selection import last_selection
 from fieldmarks.audit.findings import Concerned, Finding
 from fieldmarks.cli import main
 from fieldmarks.demo import MISFILED, SHORTCUT_SPECIES
-from support.small import FIRST, NAMES, QUICK, SECOND, open_small
+from support.small import FIRST, NAMES, QUICK, SECOND, open_small, write_stamped
 
 
 def true_boxes(demo):
@@ -147,3 +149,17 @@ def test_classes_that_are_paired_with_the_wrong_outputs_are_problems(photos):
         (f"The model gets most photos of {own} wrong, and takes them for {other}.", 8)
         for own, other in swap.items()
     ]
+
+
+def test_a_tint_is_found_but_a_birds_own_colour_is_none(tmp_path):
+    def styles_found():
+        bench = Bench(open_small(tmp_path).study)
+        return [one.cue.style.split()[-1] for one in style_findings(bench.study, bench, label).findings]
+
+    label = "Ember Thrushlet"
+    write_stamped(tmp_path, count=25)
+    assert styles_found() == []
+    for path in (tmp_path / label).iterdir():
+        photo = Image.open(path)
+        Image.blend(photo, Image.new("RGB", photo.size, (250, 70, 90)), 0.45).save(path)
+    assert "tint" in styles_found()

@@ -9,6 +9,7 @@ import scipy
 from PIL import Image, ImageEnhance, ImageFilter
 
 BRIGHTEST = 99.5  # the percentile that stands for a photo's white
+RIM = 0.12  # of the side
 WIDEST_FRAME, FRAME_TOLERANCE = 0.25, 10
 GREY = np.array([0.3, 0.59, 0.11], "f")
 
@@ -157,6 +158,13 @@ def measures(pixels: np.ndarray, blockiness: float) -> np.ndarray:
         min(frame(pixels)[1], 40),
     ]
     return np.array(found, np.float32)
+
+
+def tint_at_the_rim(pixels: np.ndarray, name: str) -> float:
+    """The usual colour there. A tint's measure goes by the darkest pixels, which may be the object's own."""
+    height, width = (max(1, round(RIM * side)) for side in pixels.shape[:2])
+    (is_rim := np.ones(pixels.shape[:2], bool))[height:-height, width:-width] = False
+    return float(np.median(pixels[is_rim], 0) @ _CASTS[name.split()[0]])
 
 
 def frame(pixels: np.ndarray) -> tuple[np.ndarray, float]:

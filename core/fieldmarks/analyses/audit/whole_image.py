@@ -32,13 +32,18 @@ def style_findings(study: Study, bench: Bench, label: str) -> Outcome:
         styles.family(name): name
         for name in sorted(gaps, key=lambda name: _clearness(bench, name, gaps, is_own))
     }
-    tested = [
-        name
-        for name in clearest.values()
-        if gaps[name].gap >= TESTED_GAP and gaps[name].chance < TESTED_CHANCE
-    ]
+    tested = [name for name in clearest.values() if _is_worth_a_test(gaps[name])]
     found = [_style_finding(bench, label, name, gaps[name], len(tested)) for name in tested]
     return Outcome([finding for finding in found if finding])
+
+
+def _is_worth_a_test(apart: Separation) -> bool:
+    return apart.gap >= TESTED_GAP and apart.chance < TESTED_CHANCE
+
+
+def _reaches_the_rim(bench: Bench, name: str, own: list[str], others: list[str]) -> bool:
+    values = np.array([styles.tint_at_the_rim(bench.pixels(file), name) for file in (*own, *others)])
+    return _is_worth_a_test(separation(values, np.arange(len(values)) < len(own)))
 
 
 def _clearness(bench: Bench, name: str, gaps: dict[str, Separation], is_own: np.ndarray) -> float:
@@ -53,6 +58,8 @@ def _style_finding(bench: Bench, label: str, name: str, apart: Separation, tests
     files = bench.files_where(values > apart.cut, values)
     own = [file for file in bench.classes[label] if values[bench.row[file]] > apart.cut]
     if len(others := bench.others(label, frozenset(files))) < FEWEST_PHOTOS:
+        return None
+    if styles.family(name) == "tint" and not _reaches_the_rim(bench, name, own[:DONORS], others):
         return None
     cue: Frame | Restyle = Frame(own[:DONORS])
     if name != styles.FRAME:
