@@ -14,10 +14,11 @@ from support.swatches import write_swatches
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    """A file's tests stay in one process, and so do all files that need the explored demo."""
-    with_demo = {item.path for item in items if "explored_demo" in item.fixturenames}
+    """The tests that need the explored demo share one process, and so do the others of each file."""
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("demo" if item.path in with_demo else item.path.stem))
+        item.add_marker(
+            pytest.mark.xdist_group("demo" if "explored_demo" in item.fixturenames else item.path.stem)
+        )
 
 
 def use_folders(patch: pytest.MonkeyPatch, root: Path) -> None:

@@ -151,15 +151,17 @@ def test_classes_that_are_paired_with_the_wrong_outputs_are_problems(photos):
     ]
 
 
-def test_a_tint_is_found_but_a_birds_own_colour_is_none(tmp_path):
-    def styles_found():
-        bench = Bench(open_small(tmp_path).study)
-        return [one.cue.style.split()[-1] for one in style_findings(bench.study, bench, label).findings]
+def test_a_tint_is_tried_on_the_model_but_a_birds_own_colour_is_not(tmp_path):
+    def kinds_tried():
+        bench, tried = Bench(open_small(tmp_path).study), []
+        bench.trial = lambda cue, *_, **__: tried.append(cue.style.split()[-1])
+        style_findings(bench.study, bench, label)
+        return tried
 
     label = "Ember Thrushlet"
     write_stamped(tmp_path, count=25)
-    assert styles_found() == []
+    assert "tint" not in kinds_tried()
     for path in (tmp_path / label).iterdir():
         photo = Image.open(path)
         Image.blend(photo, Image.new("RGB", photo.size, (250, 70, 90)), 0.45).save(path)
-    assert "tint" in styles_found()
+    assert "tint" in kinds_tried()

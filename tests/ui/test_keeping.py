@@ -131,8 +131,11 @@ def test_what_is_being_typed_outlasts_a_job_and_the_job_says_where_and_when_it_r
     with held(shortcuts.request(small.study, result.run.selection, result.grouping, None)):
         user = opens("concepts", concept=0, **ONE_PASS)
         user.clicks("Name it")
-        user.page.get_by_label("Note", exact=True).fill("half a thou")
+        (note := user.page.get_by_label("Note", exact=True)).click()  # once the dialog has taken the focus
+        note.fill("half a thou")
+        expect(note).to_be_focused()
     user.sees("The class's probability")
+    expect(note).to_be_focused()
     user.page.keyboard.type("ght")
     user.clicks("Save")
     assert until(lambda: saved_notes(small.study))[0].text == "half a thought"
