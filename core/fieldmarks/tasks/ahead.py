@@ -13,7 +13,7 @@ class Ahead(Generic[Result]):
     def __init__(self, threads: int, most_bytes: int) -> None:
         self._pool, self._lock = ThreadPoolExecutor(threads), threading.Lock()
         self._kept: OrderedDict[Hashable, tuple[Future[Result], int]] = OrderedDict()
-        self._room = self.most_bytes = most_bytes
+        self._room = most_bytes
 
     def start(self, key: Hashable, work: Callable[[], Result], size: int) -> None:
         """`size` is the bytes of its result."""
