@@ -18,6 +18,7 @@ from fieldmarks.study.outlines import add_outline, coco_file, saved_outlines
 from fieldmarks.study.study import is_saved
 from fieldmarks.tasks import queue
 from fieldmarks.tasks.store import Store
+from fieldmarks.ui.waiting import STOPPED_SECONDS
 from support.servers import address, until
 from support.small import FIRST, SECOND, open_small
 
@@ -111,6 +112,14 @@ def test_a_second_editor_replaces_a_note_or_a_title_only_on_purpose(small, opens
     expect(user.page.get_by_role("heading", level=1)).to_have_text("Their title")
 
 
+def goes_on_typing(user, job, field, keys):
+    """In the very same field, once the page has had time to learn that the job is done."""
+    until(lambda: queue.find(job).state == "done")
+    user.page.wait_for_timeout(1500 * STOPPED_SECONDS)
+    assert field.evaluate("field => field === document.activeElement")
+    user.page.keyboard.type(keys)
+
+
 def test_what_is_being_typed_outlasts_a_job_and_the_job_says_where_and_when_it_ran(small, opens):
     with held(predict_sample.request(small.study)) as id:
         user = opens("classes")
@@ -121,23 +130,26 @@ def test_what_is_being_typed_outlasts_a_job_and_the_job_says_where_and_when_it_r
         user.sees("cancelled. What was finished is kept")
         opens("jobs").sees(" s ago")
         user.clicks("Manage")
+        user.page.get_by_label("Title").click()
         user.page.get_by_label("Title").fill("Half a ti")
+        typing = user.page.evaluate_handle("document.activeElement")
     queue.submit(predict_sample.request(small.study))  # someone else resumes it
+    goes_on_typing(user, id, typing, "tle")
+    expect(user.page.get_by_label("Title")).to_have_value("Half a title")
+    user.closes_dialog()
     user.sees("% right")
     expect(user.page.get_by_text("cancelled.")).to_have_count(0)
-    expect(user.page.get_by_label("Title")).to_have_value("Half a ti")
 
     result = small.discover(FIRST, recipe="default").result
-    with held(shortcuts.request(small.study, result.run.selection, result.grouping, None)):
+    with held(shortcuts.request(small.study, result.run.selection, result.grouping, None)) as id:
         user = opens("concepts", concept=0, **ONE_PASS)
         user.clicks("Name it")
-        (note := user.page.get_by_label("Note", exact=True)).click()  # once the dialog has taken the focus
-        note.fill("half a thou")
-        expect(note).to_be_focused()
-    user.sees("The class's probability")
-    expect(note).to_be_focused()
-    user.page.keyboard.type("ght")
+        user.page.get_by_label("Note", exact=True).click()
+        user.page.keyboard.type("half a thou")
+        typing = user.page.evaluate_handle("document.activeElement")
+    goes_on_typing(user, id, typing, "ght")
     user.clicks("Save")
+    user.sees("The class's probability")
     assert until(lambda: saved_notes(small.study))[0].text == "half a thought"
 
 

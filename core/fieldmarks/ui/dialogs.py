@@ -31,6 +31,7 @@ def dialog(
 
     def decorate(body: Callable[Arguments, None]) -> Callable[Arguments, None]:
         def opener(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
+            _forget()
             links.view_state()["dialog"] = _Open(title, width, partial(body, *args, **kwargs))
 
         return opener
@@ -64,6 +65,7 @@ def save_button(
 
     Saving again changes nothing about that. It takes another button, under the other person's words.
     """
+    links.view_state()["has_open_form"] = True
     saves, kept = st.form_submit_button("Save", type="primary"), state()
     replaces = "theirs" in kept and st.session_state.get("replace_theirs")
     if saves or replaces:
@@ -89,4 +91,5 @@ def _contents() -> None:
 
 
 def _forget() -> None:
-    links.view_state().pop("dialog", None)
+    for name in ("dialog", "has_open_form"):
+        links.view_state().pop(name, None)

@@ -94,10 +94,14 @@ def arrive(page: str) -> None:
         st.session_state["before_photo"] = here()
 
 
-def refresh() -> NoReturn:
-    """Draw the page again though the user has done nothing. What they are typing stays as it is."""
-    st.session_state["refreshes"] = True
-    st.rerun()
+def refresh() -> None:
+    """Draw the page again though the user has done nothing. What they are typing stays as it is.
+
+    It waits while a dialog's form is open: the browser would close that for a moment, and lose the keys.
+    """
+    if not view_state().get("has_open_form"):
+        st.session_state["refreshes"] = True
+        st.rerun()
 
 
 def here() -> Link:
@@ -139,7 +143,13 @@ def bound(name: str, value: object, *, resets: tuple[str, ...] = ()) -> dict[str
     key = f"url:{name}"
     if not (st.session_state["is_refresh"] and st.session_state.get(key) == value):
         st.session_state[key] = value
-    return {"key": key, "on_change": lambda: change(**{**dict.fromkeys(resets), name: st.session_state[key]})}
+
+    def write() -> None:
+        # A poll that was already under way reports a widget that has just left the page as changed.
+        if (chosen := st.session_state.get(key, value)) != value:
+            change(**{**dict.fromkeys(resets), name: chosen})
+
+    return {"key": key, "on_change": write}
 
 
 def typed(name: str, label: str, *, resets: tuple[str, ...] = ("page",), **arguments: Any) -> str:

@@ -173,6 +173,7 @@ def _watch(id: str, previews: Previews | None) -> None:
     job = queue.find(id)
     if job is None or not job.is_active:
         links.refresh()
+        return
     with st.container(border=True):
         progress_row(job)
         if previews and job.previews:

@@ -24,22 +24,6 @@ window.fieldmarks ??= (() => {
     }
   }, true);
 
-  // Drawing the page again can take the focus from a dialog's field, and the next keys would be lost.
-  let typedIn = null;
-  addEventListener("input", ({ target }) => {
-    const isText = target.matches?.('[role="dialog"] :is(textarea, input[type="text"]):not([role="combobox"])');
-    typedIn = isText ? target.getAttribute("aria-label") : null;
-  }, true);
-  addEventListener("pointerdown", () => { typedIn = null; }, true);
-  addEventListener("keydown", ({ key }) => { if (["Tab", "Escape"].includes(key)) typedIn = null; }, true);
-  new MutationObserver(() => requestAnimationFrame(() => {
-    if (!typedIn || document.activeElement?.matches("input, textarea")) return;
-    const fields = document.querySelectorAll('[role="dialog"] :is(textarea, input)');
-    const field = [...fields].find((one) => one.getAttribute("aria-label") === typedIn);
-    if (field) field.focus({ preventScroll: true });
-    else if (!document.querySelector('[role="dialog"]')) typedIn = null;
-  })).observe(document.body, { childList: true, subtree: true, attributes: true });
-
   // A restart logs everyone out. Reloading shows the way in, which then leads back to this view.
   return setInterval(async () => {
     if (document.querySelector('[data-test-connection-state="CONNECTED"]')) return;
