@@ -12,10 +12,11 @@ from playwright.sync_api import sync_playwright
 
 import engine
 import features
+import many_classes
 import pages
 from support.servers import BROWSER_FLAGS
 
-PARTS = ("features", "engine", "pages")
+PARTS = ("features", "engine", "pages", "classes")
 
 
 def main() -> None:
@@ -39,6 +40,8 @@ def main() -> None:
         peer = engine.run(photos) if "engine" in parts else None
         if "pages" in parts:
             pages.run(data / "bird_crops", browser, peer)
+        if "classes" in parts:
+            many_classes.run(browser)
 
 
 if __name__ == "__main__":

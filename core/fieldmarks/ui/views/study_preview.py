@@ -43,6 +43,7 @@ def resume_opening() -> None:
     setup = adapter(Setup).validate_python(job.request.arguments["setup"])
     if job.error:
         discard_uploads(setup.images, setup.weights)
+        queue.dismiss(job.id)  # it is answered in the form, so the Jobs page need not list it
         raise FieldmarksError(job.error)
     if job.state != "done":
         st.session_state[_AWAITED] = job.id
