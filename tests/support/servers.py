@@ -6,8 +6,10 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from urllib.parse import urlencode
+
+import psutil
 
 BROWSER_FLAGS = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
@@ -59,4 +61,8 @@ def dashboard(
             assert server.poll() is None
             yield port, server
         finally:
+            workers = psutil.Process(server.pid).children() if server.poll() is None else []
             server.kill()
+            for worker in workers:  # it would go on writing for a moment
+                with suppress(psutil.NoSuchProcess):
+                    worker.kill()
