@@ -1,12 +1,17 @@
 import multiprocessing
 import os
 import signal
+from types import SimpleNamespace
 from unittest import mock
 
+import joblib
+import psutil
 import pytest
+import torch
 
 import fieldmarks
-from fieldmarks import demo
+from fieldmarks import demo, devices
+from fieldmarks.tasks import parallel
 from fieldmarks.tasks.store import Store
 from support.small import EXACT, FIRST, ONE_PASS, open_small, write_stamped
 
@@ -76,3 +81,17 @@ def test_an_impossible_number_of_workers_is_refused(count):
         fieldmarks.workers(count),
     ):
         pass
+
+
+@pytest.mark.parametrize(
+    ("chosen", "free", "expected"), [(None, 80e9, 8), (None, 11e9, 2), (None, 1e9, 1), (3, 80e9, 3)]
+)
+def test_a_gpu_gets_as_many_processes_as_fit_unless_the_user_has_chosen(chosen, free, expected, monkeypatch):
+    monkeypatch.setattr(devices, "choose_device", lambda name: torch.device("cuda", 0))
+    monkeypatch.setattr(devices, "free_bytes", lambda device: free)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=128e9))
+    monkeypatch.setattr(parallel, "_gpu_count", lambda: 1)
+    for counter in (os, joblib):
+        monkeypatch.setattr(counter, "cpu_count", lambda: 16)
+    with fieldmarks.workers(chosen), parallel.feeding_gpus("auto"):
+        assert joblib.effective_n_jobs(None) == expected
