@@ -3,7 +3,7 @@ import pytest
 import torch
 from pytorch_grad_cam import GradCAM
 from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
-from scipy import stats
+from scipy import ndimage, stats
 from torch import nn
 
 from fieldmarks.relevance.capture import prepare
@@ -11,7 +11,7 @@ from fieldmarks.scores.cams import cam_maps
 from fieldmarks.scores.matrix import concept_feature_matrix
 from fieldmarks.scores.overlap import overlaps
 from fieldmarks.scores.protocol import THRESHOLDS, score_overlaps
-from fieldmarks.scores.removal import control_masks, removed
+from fieldmarks.scores.removal import control_masks, pooled_around, removed
 from fieldmarks.statistics import estimate, least_share
 
 
@@ -94,3 +94,13 @@ def test_cams_equal_the_packages_on_the_users_own_module():
         2,
         3,
     ]
+
+
+@pytest.mark.parametrize(
+    ("pool", "reference"),
+    [(nn.functional.avg_pool2d, ndimage.uniform_filter), (nn.functional.max_pool2d, ndimage.maximum_filter)],
+)
+def test_pooling_one_side_at_a_time_equals_the_square(pool, reference):
+    values = np.random.default_rng(0).random((20, 31), np.float32)
+    expected = reference(values, 7, mode="constant")
+    assert pooled_around(pool, torch.tensor(values), 3).numpy() == pytest.approx(expected, abs=1e-5)

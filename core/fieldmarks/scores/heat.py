@@ -3,6 +3,8 @@
 import torch.nn.functional as F
 from torch import Tensor
 
+from fieldmarks.scores.removal import pooled_around
+
 SPIKE_PIXELS = 0.001  # of the image
 DELETED_PIXELS = 0.12
 
@@ -17,6 +19,5 @@ def spike_shares(maps: Tensor) -> Tensor:
 
 def hottest_region(heat: Tensor) -> Tensor:
     """bool `[h, w]`. It is of regions, not of single pixels: scattered holes would disturb any model."""
-    radius = max(1, len(heat) // 28)
-    smooth = F.avg_pool2d(heat[None].nan_to_num(), 2 * radius + 1, 1, radius)[0]
+    smooth = pooled_around(F.avg_pool2d, heat.nan_to_num(), max(1, len(heat) // 28))
     return smooth >= smooth.flatten().topk(max(1, round(DELETED_PIXELS * heat.numel()))).values[-1]

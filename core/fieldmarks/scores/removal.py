@@ -1,5 +1,7 @@
 """Taking a region out of a photo."""
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -8,10 +10,16 @@ CONTROLS = 2
 CONTROL_TRIES = 12
 
 
+def pooled_around(pool: Callable[..., Tensor], values: Tensor, reach: int) -> Tensor:
+    """Over a square around each of `[h, w]`. One side at a time, as the square grows with the photo."""
+    side = 2 * reach + 1
+    return pool(pool(values[None], (side, 1), 1, (reach, 0)), (1, side), 1, (0, reach))[0]
+
+
 def widened(mask: Tensor) -> Tensor:
     """A bool `[h, w]` mask with a margin, so that no rim of the thing is left behind."""
     margin = max(1, round(0.02 * len(mask)))
-    return F.max_pool2d(mask[None].float(), 2 * margin + 1, 1, margin)[0] > 0
+    return pooled_around(F.max_pool2d, mask.float(), margin) > 0
 
 
 def control_masks(mask: Tensor, seed: int) -> Tensor:
