@@ -8,10 +8,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import fieldmarks
 from fieldmarks import demo
+from fieldmarks.analyses.engine import network_of
+from fieldmarks.analyses.maps import maps_of_each, neuron_relevances
 from fieldmarks.concepts import nmf
 from fieldmarks.devices import choose_device
 from fieldmarks.models.classifier import Classifier
 from fieldmarks.relevance import explanation
+from fieldmarks.relevance.capture import prepare
 from fieldmarks.study.model import classifier_of
 from fieldmarks.tasks.store import Store
 from support.architectures import built, timm_swin, timm_vit
@@ -118,3 +121,37 @@ def test_the_factorisation_never_waits_for_the_host_in_its_sweeps(radius, monkey
     with Waits():
         together = nmf.factorise(maps, 4, radius=radius)[1]
     assert together[1].cpu().numpy() == pytest.approx(alone.cpu().numpy(), abs=1e-3)
+
+
+def test_exact_maps_wait_for_the_gpu_as_often_for_eight_photos_as_for_two(photos):
+    class Waits(TorchDispatchMode):
+        count = 0
+
+        def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+            result = operation(*args, **kwargs or {})
+            is_read = torch.is_tensor(args[0]) and not args[0].is_cpu if args else False
+            is_on_host = result.is_cpu if torch.is_tensor(result) else isinstance(result, int | float)
+            self.count += is_read and is_on_host
+            return result
+
+    def waits(count):
+        Store().free()
+        study = open_small(photos).study
+        files, network = study.catalogue.classes[FIRST][:count], network_of(classifier_of(study))
+        with Waits() as seen:
+            assert len(neuron_relevances(study, files, 0, "same-sign")) == count
+            assert len(maps_of_each(study, files, 0, "same-sign", network.neurons[-5:])) == count
+        return seen.count
+
+    assert 0 < waits(8) == waits(2)
+
+
+def test_a_batch_of_photos_is_ranked_as_each_is_on_the_cpu():
+    torch.manual_seed(0)
+    module, images = with_statistics(torchvision.models.resnet18(), 64), torch.randn(3, 3, 64, 64)
+    network, rules = prepare(module, images.shape[1:]), explanation.RULES["same-sign"]
+    expected = [explanation.Explanation(network, image, 3, rules).neuron_relevance() for image in images]
+    network = prepare(module.to(DEVICE), images.shape[1:])
+    together = explanation.Explanation(network, images.to(DEVICE), 3, rules).each()
+    for own, alone in zip(together, expected, strict=True):
+        assert (own.neuron_relevance().cpu() - alone).norm() < 1e-2 * alone.norm()

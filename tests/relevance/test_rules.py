@@ -102,6 +102,18 @@ def test_maps_equal_the_slow_version(kind, rules, seed):
 
 
 @pytest.mark.filterwarnings("ignore:Using padding='same'")
+@pytest.mark.parametrize("rules", RULES)
+@pytest.mark.parametrize("kind", NETWORKS)
+def test_each_image_of_a_batch_gets_the_maps_that_it_gets_alone(kind, rules):
+    network = prepare(seeded(kind), (3, 12, 12))
+    images = torch.randn(3, 3, 12, 12)
+    for image, own in zip(images, Explanation(network, images, 0, RULES[rules]).each(), strict=True):
+        alone = Explanation(network, image, 0, RULES[rules])
+        for result in (Explanation.neuron_relevance, lambda one: one.maps(network.neurons)):
+            assert (result(own) - result(alone)).norm() <= 1e-3 * result(alone).norm()
+
+
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
 def test_these_networks_use_every_rule():
     used = {type(node.layer) for kind in NETWORKS for node in prepare(seeded(kind), (3, 12, 12)).nodes}
     bases = {layers.Weighted, layers.Function, layers.Passing, layers.Probabilities}

@@ -1,6 +1,7 @@
 """The exact engine for a study's model. Its graph is captured when something first asks for it."""
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
@@ -28,14 +29,20 @@ def network_of(classifier: "Classifier") -> "Network":
 def explain(
     classifier: "Classifier", image: "Tensor", target: int, rules: str
 ) -> "Explanation | ZennitExplanation":
+    return explain_each(classifier, image[None], target, rules)[0]
+
+
+def explain_each(
+    classifier: "Classifier", images: "Tensor", target: int, rules: str
+) -> "Sequence[Explanation | ZennitExplanation]":
     from fieldmarks.relevance.explanation import RULES, Explanation
 
     if rules in RULES:
-        return Explanation(network_of(classifier), image, target, RULES[rules])
+        return Explanation(network_of(classifier), images, target, RULES[rules]).each()
 
     from fieldmarks.relevance.reference import ZennitExplanation
 
-    return ZennitExplanation(network_of(classifier), image, target, rules)
+    return [ZennitExplanation(network_of(classifier), image, target, rules) for image in images]
 
 
 def require_memory(classifier: "Classifier", what: str, floats: int) -> None:

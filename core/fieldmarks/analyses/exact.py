@@ -9,10 +9,10 @@ import numpy as np
 
 from fieldmarks.analyses.components import ImageComponents, Method, store_components
 from fieldmarks.analyses.engine import network_of, require_memory
-from fieldmarks.analyses.maps import most_relevant, neuron_maps, neuron_relevances
+from fieldmarks.analyses.maps import Maps, maps_of_each, most_relevant, neuron_maps, neuron_relevances
 from fieldmarks.analyses.photos import on_inputs, photos_at_once, read_new_ahead
+from fieldmarks.batches import batched
 from fieldmarks.concepts.recipe import Recipe
-from fieldmarks.images import UnreadableImageError
 from fieldmarks.study.model import classifier_of
 from fieldmarks.study.photos import note_unreadable, pixels_of
 from fieldmarks.study.study import Study
@@ -33,7 +33,7 @@ def batch_for(study: Study) -> int:
 
 def method_for(study: Study, files: list[str], target: int, recipe: Recipe) -> Method:
     """With the neurons that are most relevant over all of the photos."""
-    network, batches = network_of(classifier_of(study)), [[file] for file in files]
+    network, batches = network_of(classifier_of(study)), batched(files, batch_for(study))
     count, area = min(recipe.neurons, len(network.neurons)), math.prod(study.record.preprocessing.shape)
     require_memory(classifier_of(study), f"{count} exact maps", COPIES_OF_MAPS * count * area)
     total = np.zeros(len(network.neurons))
@@ -48,7 +48,7 @@ def method_for(study: Study, files: list[str], target: int, recipe: Recipe) -> M
         later=later,
         ahead=partial(read_new_ahead, study),
     )
-    for file, result in zip(files, rankings, strict=True):
+    for file, result in (pair for found in rankings for pair in found.items()):
         if isinstance(result, str):
             note_unreadable(study, file, result)
         else:
@@ -57,17 +57,15 @@ def method_for(study: Study, files: list[str], target: int, recipe: Recipe) -> M
 
 
 def compute(study: Study, files: list[str], method: Method) -> dict[str, ImageComponents]:
-    import torch
 
     from fieldmarks.concepts.components import Components, find_components
     from fieldmarks.devices import in_pieces
 
     started, classifier, pixels = time.monotonic(), classifier_of(study), pixels_of(study, files)
-    maps = [neuron_maps(study, file, method.target, method.recipe.rules, method.neurons) for file in files]
+    maps = maps_of_each(study, files, method.target, method.recipe.rules, method.neurons)
 
     def factorised(piece: slice) -> list["Tensor"]:
-        in_pixels = [one.in_pixels(study)[None] for one in maps[piece]]
-        joined = in_pixels.pop() if len(in_pixels) == 1 else torch.cat(in_pixels)
+        joined = Maps.stacked(maps[piece]).in_pixels(study)
         return list(vars(find_components(joined, factorised_neurons(study, method), method.recipe)).values())
 
     found = Components(*in_pieces(factorised, len(files), len(files)))
@@ -96,9 +94,7 @@ def factorised_neurons(study: Study, method: Method) -> list[bool]:
     return [layer not in left_out for layer, _ in method.neurons]
 
 
-def _relevances(study: Study, files: list[str], target: int, rules: str) -> np.ndarray | str:
-    """Or why the photo can't be read, which another process has to hand back."""
-    try:
-        return neuron_relevances(study, files[0], target, rules).by_neuron
-    except UnreadableImageError as error:
-        return str(error)
+def _relevances(study: Study, files: list[str], target: int, rules: str) -> dict[str, np.ndarray | str]:
+    """Or why a photo can't be read, which another process has to hand back."""
+    found = neuron_relevances(study, files, target, rules)
+    return {file: found[file] if file in found else study.seen.unreadable[file] for file in files}

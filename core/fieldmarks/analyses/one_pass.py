@@ -111,10 +111,10 @@ def coarse_maps(study: Study, file: PhotoPixels, method: Method) -> Maps:
     from fieldmarks.concepts.grids import resized
 
     lessons = _lessons(study, method.examples, method.target, method.recipe)
-    (maps,) = _passed(study, [file], method.target)[1].maps(study.tensor(lessons.channels))
-    sides = zip(study.record.preprocessing.shape, maps.shape[1:], strict=True)
+    maps = _passed(study, [file], method.target)[1].maps(study.tensor(lessons.channels))
+    sides = zip(study.record.preprocessing.shape, maps.shape[2:], strict=True)
     rows, columns = (resized(torch.eye(cells)[None, None], (pixels, cells))[0, 0] for pixels, cells in sides)
-    return encoded_maps(method.neurons, maps, rows, columns)
+    return encoded_maps(method.neurons, maps, rows, columns)[0]
 
 
 @analysis(exported=False)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from math import ceil
 
@@ -16,7 +17,7 @@ from fieldmarks.relevance.layers import Conv, Rules, Visit
 from fieldmarks.relevance.network import INPUT, Network, Neuron
 from fieldmarks.relevance.packed import Packed
 from fieldmarks.relevance.tiles import LANES
-from fieldmarks.relevance.transfers import Route, Spread, SumChannels, Transfer
+from fieldmarks.relevance.transfers import Route, Spread, SumChannels, Transfer, for_image
 
 Maps = Tensor | Packed
 
@@ -30,7 +31,10 @@ FEWEST_PACKED_MAPS = 16
 
 
 class Explanation:
-    """Relevance for one `[channels, height, width]` image and one output, starting from its logit."""
+    """Relevance for one `[channels, height, width]` image and one output, starting from its logit.
+
+    A batch of images is derived at once, and then taken apart by `each`.
+    """
 
     @torch.no_grad()
     @exact_arithmetic()
@@ -41,8 +45,9 @@ class Explanation:
         # After a norm, relevance is no longer proportional to the sum before it, and dividing by that spikes.
         rules = replace(rules, same_sign_sums=rules.same_sign_sums or network.has_unfolded_norms)
         self.network = network
-        values = network.trace(image[None].contiguous(memory_format=torch.channels_last))
-        self.logits = values[-1][0]
+        images = image.reshape(-1, *image.shape[-3:])
+        values = network.trace(images.contiguous(memory_format=torch.channels_last))
+        self.logits = values[-1].squeeze(0)
         self.routes: dict[int, list[Route]] = {}
         self.relevance = {
             len(values) - 1: values[-1] * (torch.arange(outputs, device=image.device) == target)
@@ -54,6 +59,18 @@ class Explanation:
                 )
                 self.routes[number] = node.layer.routes(visit)
                 _send(self.relevance[number], self.routes[number], node.inputs, self.relevance, _dense_step)
+
+    def each(self) -> list["Explanation"]:
+        found = []
+        for image, logits in enumerate(torch.atleast_2d(self.logits)):
+            found.append(own := copy(self))
+            own.logits = logits
+            own.relevance = {number: values[image : image + 1] for number, values in self.relevance.items()}
+            own.routes = {
+                number: [(position, [for_image(one, image) for one in steps]) for position, steps in routes]
+                for number, routes in self.routes.items()
+            }
+        return found
 
     @property
     def footprints(self) -> tuple[Tensor, Tensor]:
@@ -101,7 +118,8 @@ class Explanation:
 
         if order:
             with recycling(int(1.5 * PACKED_BYTES / 4)):
-                (result[order],) = in_pieces(propagated, len(order), self._batch_size(len(order), packed))
+                (maps,) = in_pieces(propagated, len(order), self._batch_size(len(order), packed))
+                result[_sent(torch.tensor(order), result)] = maps
         return result
 
     def maps(self, neurons: Sequence[Neuron]) -> Tensor:
@@ -182,10 +200,14 @@ def _dense(maps: Maps) -> Tensor:
 
 
 def _dense_channels(relevance: Tensor, channels: list[int], first: int) -> Tensor:
-    # Made on the host and sent without waiting, since indexing by a list stalls a GPU.
     keep = torch.zeros(first + len(channels), relevance.shape[1], dtype=relevance.dtype)
     keep[range(first, len(keep)), channels] = 1
-    return relevance * keep.to(relevance.device, non_blocking=relevance.is_cuda)[:, :, None, None]
+    return relevance * _sent(keep, relevance)[:, :, None, None]
+
+
+def _sent(values: Tensor, like: Tensor) -> Tensor:
+    """From the host, without waiting for the GPU to finish. Indexing by a list would."""
+    return values.to(like.device, non_blocking=like.is_cuda)
 
 
 def _add(left: Maps | None, right: Maps) -> Maps:

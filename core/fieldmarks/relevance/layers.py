@@ -40,7 +40,7 @@ class Rules:
 
 @dataclass(frozen=True)
 class Visit:
-    """What one image left at a layer. Every tensor has a batch of one."""
+    """What a batch of images left at a layer."""
 
     inputs: Sequence[Tensor]
     output: Tensor

@@ -1,10 +1,11 @@
 """The linear steps from which every relevance rule is built.
 
-For one image a rule is a fixed linear map. Each step takes a batch of maps, `[maps, ...]`.
+For one image a rule is a fixed linear map. Each step takes a batch of maps, `[maps, ...]`: any number for one
+image, or one for each of the images that it was built for.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -66,6 +67,9 @@ class Scatter:
         if flat.is_cpu:
             return from_entries(total.scatter_add_(1, self.index.expand_as(flat), flat), self.shape)
         # On a GPU, `scatter_add_` adds in any order, and this in a fixed one. On a CPU it is the reverse.
+        if len(self.index) > 1:
+            rows = torch.arange(len(flat), device=flat.device)[:, None]
+            return from_entries(total.index_put_((rows, self.index), flat, accumulate=True), self.shape)
         total = total.view(total.shape[::-1]).index_put_((self.index.flatten(),), flat.T, accumulate=True)
         return from_entries(total.T, self.shape)
 
@@ -122,3 +126,10 @@ Transfer = Scale | Product | View | Scatter | Spread | Transposed | SumChannels
 
 # The position of the layer's input that receives the relevance, and the steps that lead there.
 Route = tuple[int, list[Transfer]]
+
+
+def for_image(transfer: Transfer, number: int) -> Transfer:
+    """The part that belongs to one of the images that it was built for."""
+    held = {name: getattr(transfer, name, None) for name in ("factor", "index", "signs")}
+    own = {name: one[number : number + 1] for name, one in held.items() if one is not None and len(one) > 1}
+    return replace(transfer, **own)
