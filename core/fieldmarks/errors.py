@@ -9,6 +9,14 @@ class UnsupportedModelError(FieldmarksError):
     """The model uses an operation that has no relevance rule."""
 
 
+class AmbiguousModelError(FieldmarksError):
+    """A checkpoint fits several architectures, and only its owner knows which."""
+
+    def __init__(self, message: str, architectures: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.architectures = architectures
+
+
 class EditConflictError(FieldmarksError):
     """Someone else saved the same name or note first."""
 

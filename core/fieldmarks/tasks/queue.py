@@ -31,12 +31,14 @@ class Job:
     state: State
     submitted: float
     stage: str = ""
+    part: str = ""
     done: int = 0
     total: int = 0
     counts_items: bool = True
     seconds_left: float | None = None
     previews: tuple[Any, ...] = ()
     error: str | None = None
+    architectures: tuple[str, ...] = ()  # if it only failed for want of a choice between these
     interruptions: int = 0
     fruitless_starts: int = 0
     device: str = ""  # what does the work, in plain words

@@ -1,7 +1,7 @@
 """Who is asking: someone who may compute, or a page that may only read what is stored."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -23,6 +23,7 @@ class Progress:
     preview: Any = None  # something finished that a page can show already
     counts_items: bool = True  # whether `done` and `total` mean something to a reader
     is_news: bool = False  # it is said even if it ends at once
+    part: str = ""  # what is being done for the item in hand, where each takes long
 
 
 @dataclass(frozen=True)
@@ -68,16 +69,16 @@ class Session:
         self.report(Progress(stage, len(items), len(items), later))
 
     def whole_steps(self, stage: str, items: Sequence[Item]) -> Iterator[Item]:
-        """`steps` that hide the progress of their own parts, which can still be cancelled."""
+        """`steps` whose own parts are named, but not counted."""
         report = self.report
         try:
             for done, item in enumerate(items):
                 self.report = partial(_report_instead, report, Progress(stage, done, len(items)))
-                self.report(Progress(stage, done, len(items)))
+                self.report(Progress("Starting", 0, 0))
                 yield item
         finally:
             self.report = report
 
 
 def _report_instead(report: Callable[[Progress], None], step: Progress, part: Progress) -> None:
-    report(part if part.is_news else step)
+    report(part if part.is_news else replace(step, part=part.stage))

@@ -16,7 +16,7 @@ from typing import Any
 import psutil
 from pydantic_core import to_jsonable_python
 
-from fieldmarks.errors import FieldmarksError
+from fieldmarks.errors import AmbiguousModelError, FieldmarksError
 from fieldmarks.tasks import queue
 from fieldmarks.tasks.failures import describe_failure
 from fieldmarks.tasks.session import Progress, Request, Session
@@ -27,6 +27,8 @@ POLL_SECONDS, WATCH_SECONDS = 0.05, 0.25
 IDLE_SECONDS = 5  # without a job, after which a GPU's spare memory is given back
 REPORT_SECONDS = 0.25
 SHOWN_PREVIEWS = 16
+# Loaded between jobs, mostly while the user is still reading the first page.
+LIBRARIES = ["torch", "fieldmarks.models.loading", "fieldmarks.relevance.explanation", "timm"]
 log = logging.getLogger(__name__)
 
 
@@ -91,7 +93,8 @@ def _run(job: queue.Job) -> None:
                 f"Something went wrong inside Fieldmarks ({type(error).__name__}: {error}). "
                 "The server's log has more."
             )
-        outcome = {"state": "failed", "error": message}
+        choices = error.architectures if isinstance(error, AmbiguousModelError) else ()
+        outcome = {"state": "failed", "error": message, "architectures": choices}
     queue.update(job.id, lambda saved: replace(saved, **outcome) if saved.state == "running" else saved)
 
 
@@ -121,6 +124,7 @@ class _Reporter:
         self.last = (time.monotonic(), progress)
         news = {
             "stage": progress.stage,
+            "part": progress.part,
             "done": progress.done,
             "total": progress.total,
             "previews": self.previews,
@@ -149,8 +153,7 @@ def main(server: int) -> None:
     threading.Thread(target=_exit_with, args=[server], daemon=True).start()
     if sys.platform != "win32":
         os.nice(5)  # pages go first when the cores are busy
-    # Loaded between jobs, mostly while the user is still reading the first page.
-    libraries = ["torch", "fieldmarks.models.loading", "fieldmarks.relevance.explanation", "timm"]
+    libraries = list(LIBRARIES)
     seen, looked, idle_from = 0, 0.0, math.inf
     while True:
         try:

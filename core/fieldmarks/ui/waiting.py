@@ -71,6 +71,12 @@ def need(function: Callable[..., Result], *arguments: Any, **options: Any) -> Re
     return result
 
 
+def await_stored(function: Callable[..., object], *arguments: Any) -> None:
+    """For a result that the page has found missing. If it has come since, no job would end the wait."""
+    if wait(function, *arguments) is not None:
+        links.refresh()
+
+
 def in_background(function: Callable[..., Result], study: Study, *arguments: Any) -> Result | None:
     """The result if it is stored. Otherwise its job is queued, unless someone stopped it or it failed."""
     try:
@@ -185,6 +191,8 @@ def progress_row(job: queue.Job, study_title: str = "") -> None:
     is_behind = job.state == "waiting" and any(other.state == "running" for other in queue.all_jobs())
     if job.state == "running" and job.stage:
         done = f"{job.done:,} of {job.total:,}" if job.counts_items else f"{share:.0%}"
+        if job.part:
+            done = f"{job.done + 1:,} of {job.total:,}: {job.part[0].lower()}{job.part[1:]}"
         left = f"about {rough_duration(job.seconds_left)} left" if job.seconds_left else ""
         status = " · ".join(filter(None, (job.stage, done if job.total > 1 else "", left)))
     elif job.state == "interrupted":

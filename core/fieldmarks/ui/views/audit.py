@@ -21,7 +21,7 @@ from fieldmarks.ui.views.findings import LISTING, finding_card, finding_detail
 from fieldmarks.ui.views.model_check import background_work
 from fieldmarks.ui.views.repair import origin_notice
 from fieldmarks.ui.views.study_heading import study_heading
-from fieldmarks.ui.waiting import job_for, may_change, wait
+from fieldmarks.ui.waiting import await_stored, job_for, may_change
 
 PAGE_SIZE, SIDE_CLASSES = 8, 6
 ARRIVAL_SECONDS = 1.0
@@ -93,7 +93,7 @@ def _verdict(study: Study, reviewed: Review) -> None:
 
 
 def _progress(study: Study, reviewed: Review) -> None:
-    wait(model_audit, study)
+    await_stored(model_audit, study)
     if (job := job_for(model_audit, study)) and job.is_active:
         text.hint(
             "Findings appear here as they arrive. Look at the classes meanwhile; the audit steps aside."

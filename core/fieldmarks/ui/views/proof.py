@@ -15,7 +15,7 @@ from fieldmarks.study.study import Study
 from fieldmarks.tasks.task import if_stored
 from fieldmarks.ui import charts, links, text, thumbnails
 from fieldmarks.ui.gallery import Tile, gallery
-from fieldmarks.ui.waiting import wait
+from fieldmarks.ui.waiting import await_stored, wait
 
 _TONES: dict[str, text.Tone] = {"fixed": "good", "reduced": "warning", "untested": "plain"}
 
@@ -54,7 +54,9 @@ def proof_view(study: Study, later: Study) -> Proof | None:
             gallery(tiles, key=title.replace(" ", "-"), columns=6)
     text.heading("What it relies on in its place")
     with st.container():
-        if wait(model_audit, later) and moved is not None:
+        if moved is None:
+            await_stored(model_audit, later)
+        else:
             for finding in moved:
                 text.callout(text.bold("New: "), finding.text, f" {finding.size}", tone="warning")
             if not moved:
