@@ -2,6 +2,9 @@
 
 import shutil
 
+import timm
+from safetensors.torch import save_file
+
 from fieldmarks import demo
 from fieldmarks.study.study import saved_studies
 from fieldmarks.tasks.session import Session
@@ -39,3 +42,20 @@ def test_a_wrong_order_is_seen_and_corrected_before_any_study_is_made(photos, vi
         user.sees("classes in the file names")
     (study,) = saved_studies(Session())[0]
     assert study.record.outputs.names == NAMES and len(list(own_folders.glob("home/uploads/*"))) == 1
+
+
+def test_a_checkpoint_of_two_architectures_is_a_question_and_keeps_its_upload(photos, visit, tmp_path):
+    model = timm.create_model("mobilenetv3_small_100", num_classes=2)
+    save_file(model.state_dict(), weights := tmp_path / "best.safetensors")
+    with dashboard() as (port, _):
+        user = visit(f"http://localhost:{port}")
+        user.clicks("My checkpoint")
+        user.sees("Or upload it")
+        user.page.locator("input[type=file]").first.set_input_files(weights)
+        user.types("Folder of photos", str(photos))
+        user.settles()
+        user.clicks("Open the study")
+        user.sees("Which one did you train?")
+        user.settles()
+        user.page.locator('[class*="st-key-architecture"] button').last.click()
+        user.sees("timm/tf_mobilenetv3_small_100 · sees photos")

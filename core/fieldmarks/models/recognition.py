@@ -1,6 +1,6 @@
 """Which architecture a checkpoint is of."""
 
-from fieldmarks.errors import FieldmarksError
+from fieldmarks.errors import AmbiguousModelError, FieldmarksError
 from fieldmarks.models.architectures import known_as, outline
 from fieldmarks.models.checkpoints import StateDict
 from fieldmarks.models.matching import fits
@@ -37,8 +37,9 @@ def recognise(name: str, state: StateDict, stated: list[Statement]) -> str:
             "torchvision/NAME, or on the command line module:factory for a class of your own."
         )
     if found in TWINS:
-        raise FieldmarksError(
+        raise AmbiguousModelError(
             f"The keys of {name} fit both {found} and {TWINS[found]}, which compute different things. "
-            "Which did you train? Name it as the model (--model, or “Architecture”)."
+            "Which did you train? Name it as the model (--model).",
+            (found, TWINS[found]),
         )
     return found

@@ -16,6 +16,9 @@ TERMS = {
     "concept": "A kind of region that the model relies on in photo after photo.",
     "component": "One of the few regions into which a photo's relevance is divided.",
     "neuron": "One channel of a layer. Its map shows where it adds to the prediction.",
+    "output": "The one of the model's class scores that is explained here.",
+    "one-pass maps": "Where each neuron adds to the score, on a coarse grid. They are quick, for any model.",
+    "exact maps": "Where each neuron adds to the score, pixel by pixel (concept relevance propagation).",
     "relevance": "How much something adds to the model's score for the class.",
     "stability": (
         "How much of the concept comes back when the photos are resampled, from 0 to "

@@ -69,9 +69,12 @@ def sample_line(study: Study, selection: Selection) -> None:
         else None
     )
     text.hint(
-        f"{study.record.title} · {sample}, from {selection.recipe.kind_of_map}, explained for the "
-        f"output “{output}”",
-        f": {guess.why}." if guess else "",
+        f"{study.record.title} · {sample} · Evidence for the ",
+        text.term("output"),
+        f" “{output}”",
+        f" ({guess.why})" if guess else "",
+        " · Drawn from ",
+        text.term(f"{selection.recipe.maps} maps", selection.recipe.kind_of_map),
     )
     with st.container(horizontal=True, vertical_alignment="center"):
         if (own := summary.target) and own.output != selection.target:

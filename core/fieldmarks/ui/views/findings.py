@@ -58,6 +58,14 @@ def finding_card(study: Study, review: Review, finding: Finding, *, is_open: boo
             wait(raised_finding, study, note.label, note.anchors)
 
 
+def finding_line(study: Study, review: Review, finding: Finding) -> None:
+    """Where the finding is not the page's subject."""
+    with st.container(border=True, horizontal=True, vertical_alignment="center"):
+        text.say(*_tags(review, finding), text.bold(finding.text), " ", finding.size)
+        _repair_button(study, review, finding)
+        finding_link(finding).show("See the evidence", "photo_library")
+
+
 def _its_photos(finding: Finding) -> str:
     return "Its photo" if len(finding.photos) == 1 else f"Its {len(finding.photos):,} photos"
 

@@ -15,7 +15,7 @@ from fieldmarks.ui import charts, links, text, thumbnails
 from fieldmarks.ui.gallery import Tile, gallery
 from fieldmarks.ui.views.audit import not_tested
 from fieldmarks.ui.views.concept_rows import ROWS, concept_row, concept_title, no_concepts, note_button
-from fieldmarks.ui.views.findings import finding_card
+from fieldmarks.ui.views.findings import finding_line
 from fieldmarks.ui.views.presence import class_shares
 from fieldmarks.ui.waiting import need, wait
 
@@ -33,7 +33,7 @@ def shortcut_ranking(study: Study, result: GroupedRun) -> None:
         found = wait(suspects, study, result)
         if found:
             for finding in found.findings:
-                finding_card(study, found.review, finding)
+                finding_line(study, found.review, finding)
             if not found.findings:
                 text.heading("The audit found nothing in this class", level=3)
             not_tested(study, found.review)

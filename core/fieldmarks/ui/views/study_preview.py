@@ -42,10 +42,12 @@ def resume_opening() -> None:
         return
     setup = adapter(Setup).validate_python(job.request.arguments["setup"])
     if job.error:
-        discard_uploads(setup.images, setup.weights)
         queue.dismiss(job.id)  # it is answered in the form, so the Jobs page need not list it
-        raise FieldmarksError(job.error)
-    if job.state != "done":
+        if not job.architectures:
+            discard_uploads(setup.images, setup.weights)
+            raise FieldmarksError(job.error)
+        _ask_for_architecture(setup, job.architectures)
+    elif job.state != "done":
         st.session_state[_AWAITED] = job.id
         show_job(job)
     elif job.request.task == open_study.name:
@@ -53,6 +55,15 @@ def resume_opening() -> None:
             _open(setup)
     elif preview := stored_preview(reader(), setup):
         st.dialog("Is this right?", width="large", on_dismiss=_close)(_confirmation)(setup, preview)
+
+
+def _ask_for_architecture(setup: Setup, architectures: tuple[str, ...]) -> None:
+    with st.container(border=True):
+        text.say(text.bold("Which one did you train?"), " The checkpoint fits both.")
+        with st.container(horizontal=True):
+            for name in architectures:
+                if st.button(text.literal(name), key=f"architecture-{name}"):
+                    _correct(replace(setup, model=name))
 
 
 def typed_names(typed: str) -> list[str]:
