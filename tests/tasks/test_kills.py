@@ -1,15 +1,15 @@
 """Real processes, really killed."""
 
+import multiprocessing
+import os
 import random
-import subprocess
-import sys
 import time
 
 import numpy as np
 import psutil
 
 from fieldmarks.analyses.discovery import discover
-from fieldmarks.tasks import queue
+from fieldmarks.tasks import queue, worker
 from fieldmarks.tasks import store as storage
 from support.servers import dashboard, until
 from support.small import FIRST, open_small, write_small
@@ -28,17 +28,20 @@ def test_twenty_kills_corrupt_nothing_and_change_nothing(tmp_path):
     expected = everything(found)
     store.free()
     job = queue.submit(discover.request(study.study, found.result.run.selection))
+    processes = multiprocessing.get_context("forkserver")  # so that PyTorch is imported once, not 21 times
+    processes.set_forkserver_preload(worker.LIBRARIES)
     for kill in range(KILLS + 1):
         stored = store.usage().total
-        with subprocess.Popen([sys.executable, "-m", "fieldmarks.tasks.worker"]) as worker:
-            try:
-                if kill == KILLS:
-                    until(lambda: queue.find(job.id).state == "done")
-                    break
-                until(lambda before=stored: store.usage().total > before)
-                time.sleep(moments.uniform(0, 0.15))
-            finally:
-                worker.kill()
+        (process := processes.Process(target=worker.main, args=[os.getpid()])).start()
+        try:
+            if kill == KILLS:
+                until(lambda: queue.find(job.id).state == "done")
+                break
+            until(lambda before=stored: store.usage().total > before)
+            time.sleep(moments.uniform(0, 0.15))
+        finally:
+            process.kill()
+            process.join()
         assert queue.find(job.id).state == "interrupted"
     assert queue.find(job.id).interruptions == KILLS
     for path in store.folder.glob("*/*/*/[0-9a-f]*"):

@@ -1,5 +1,6 @@
 """Nothing that a user made is lost or changed, and what they send is what they saw. In a real browser."""
 
+import os
 import shutil
 from contextlib import contextmanager
 from dataclasses import replace
@@ -18,6 +19,7 @@ from fieldmarks.study.outlines import add_outline, coco_file, saved_outlines
 from fieldmarks.study.study import is_saved
 from fieldmarks.tasks import queue
 from fieldmarks.tasks.store import Store
+from fieldmarks.ui.photo_watch import DELAY_SECONDS, MANY_PHOTOS
 from fieldmarks.ui.waiting import STOPPED_SECONDS
 from support.servers import address, until
 from support.small import FIRST, SECOND, open_small
@@ -251,3 +253,21 @@ def test_an_export_holds_the_named_concepts_after_a_trial_a_freed_store_or_a_mov
     user.clicks("Delete the study")
     user.clicks("Yes, delete it")
     until(lambda: not is_saved(small.study.id))
+
+
+def test_a_photo_that_changes_among_very_many_takes_their_audit_away(small, photos, opens):
+    for number in range(MANY_PHOTOS):
+        os.link(photos / FIRST / "0.jpg", photos / FIRST / f"copy {number}.jpg")
+    (study := small.study).refresh()
+    model_audit.put(Audit(photos=MANY_PHOTOS, classes=2), study)
+    with held(predict_sample.request(study)):
+        user = opens("audit")
+        user.sees("Download the report")
+        user.page.wait_for_timeout(2000 * DELAY_SECONDS)
+        user.clicks("Jobs")
+        user.sees("of 20 GB")
+        (photos / SECOND / "0.jpg").write_bytes((photos / SECOND / "1.jpg").read_bytes())
+        user.clicks("Audit")
+        user.sees("Findings appear here")
+        user.clicks("Cancel")
+        user.sees("cancelled.")

@@ -79,6 +79,14 @@ def photos_state(study: Study, files: Iterable[str]) -> str:
     return digest([(file, photo_state(study, file)) for file in files])
 
 
+def catalogue_state(study: Study) -> str:
+    """Of all photos, with their classes and splits."""
+    if study.session.computes or study.seen.all_photos is None:  # a page asks often, and changes nothing
+        catalogue = study.catalogue
+        study.seen.all_photos = digest(catalogue.collection.photos, photos_state(study, catalogue.labels))
+    return study.seen.all_photos
+
+
 # As an analysis's argument, these tie its result to the photos.
 PhotoFile = Annotated[str, Reads(lambda study, file: photos_state(study, [file]))]
 PhotoFiles = Annotated[list[str], Reads(photos_state)]

@@ -118,7 +118,7 @@ class _Reporter:
         if progress.preview is not None:
             self.previews = (*self.previews, to_jsonable_python(progress.preview))[-SHOWN_PREVIEWS:]
         when, before = self.last
-        same_stage = before is not None and before.stage == progress.stage
+        same_stage = before is not None and (before.stage, before.part) == (progress.stage, progress.part)
         if same_stage and progress.preview is None and time.monotonic() - when < REPORT_SECONDS:
             return
         self.last = (time.monotonic(), progress)

@@ -29,6 +29,7 @@ from fieldmarks.tasks.session import Session
 from fieldmarks.tasks.task import if_stored
 from fieldmarks.ui import links, text
 from fieldmarks.ui.page_store import PageStore
+from fieldmarks.ui.photo_watch import watch_photos
 from fieldmarks.ui.waiting import may_compute, need
 
 LISTED_STUDIES = 16
@@ -61,7 +62,8 @@ def _catalogue(_study: Study, id: str, images: str) -> Catalogue:
 def current_study() -> Study:
     if "study" not in st.query_params:
         links.Link("studies").follow()
-    return need(follow_code, load_study(st.query_params["study"]))
+    watch_photos(study := need(follow_code, load_study(st.query_params["study"])))
+    return study
 
 
 def current_split(study: Study) -> str | None:

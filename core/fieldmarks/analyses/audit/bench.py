@@ -20,7 +20,7 @@ from fieldmarks.audit.sources import Sources
 from fieldmarks.models.helpers import ENCODER, OBJECT_FINDER
 from fieldmarks.storage.files import digest
 from fieldmarks.study.annotations import annotations_stamp
-from fieldmarks.study.photos import model_pixels, photos_state, read_ahead, read_photo
+from fieldmarks.study.photos import catalogue_state, model_pixels, read_ahead, read_photo
 from fieldmarks.study.study import Study
 from fieldmarks.tasks.session import Progress
 
@@ -46,12 +46,10 @@ class Trial:
 
 def audit_state(study: Study) -> str:
     """All that an audit depends on. One that was made without a helper holds only until that is at hand."""
-    record, catalogue = study.record, study.catalogue
-    if study.session.computes or study.seen.all_photos is None:  # a page asks often, and changes nothing
-        study.seen.all_photos = digest(catalogue.collection.photos, photos_state(study, catalogue.labels))
+    record = study.record
     annotations = record.annotations and annotations_stamp(study, record.annotations)
     helpers = [(helper_state(study, one), is_at_hand(study, one)) for one in (OBJECT_FINDER, ENCODER)]
-    return digest(study.seen.all_photos, record.targets, record.outputs.names, annotations, helpers)
+    return digest(catalogue_state(study), record.targets, record.outputs.names, annotations, helpers)
 
 
 class Bench:
