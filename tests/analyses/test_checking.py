@@ -7,9 +7,13 @@ from scipy.stats import binomtest
 import fieldmarks
 from fieldmarks.analyses.checking import model
 from fieldmarks.analyses.checking.maps import deletion
+from fieldmarks.analyses.engine import network_of
+from fieldmarks.analyses.one_pass import CPU_BATCH
+from fieldmarks.concepts.recipe import Recipe
 from fieldmarks.relevance import layers, packed, reference
 from fieldmarks.relevance.explanation import RULES
 from fieldmarks.statistics import sign_test
+from fieldmarks.study.model import classifier_of
 from fieldmarks.tasks.store import Store
 from support.networks import Gated, Normed, Residual, seeded, with_statistics
 from support.small import NAMES, open_small
@@ -109,3 +113,14 @@ def test_gamma_maps_are_sound_and_would_not_pass_if_they_collapsed(real_data, pr
 def test_deleting_must_beat_a_coin(wins, photos, status):
     assert deletion([1.0] * wins + [-0.1] * (photos - wins)).status == status
     assert sign_test(wins, photos) == pytest.approx(binomtest(wins, photos, alternative="greater").pvalue)
+
+
+def test_a_check_can_be_stopped_between_any_two_batches(small):
+    batches, unreported = [], []
+    classifier = classifier_of(small.study)
+    classifier.batch = 2
+    _ = classifier.neuron_layers, network_of(classifier), small.classes()
+    classifier.module.register_forward_pre_hook(lambda _, images: batches.append(len(images[0])))
+    small.study.session.report = lambda progress: (unreported.append(sum(batches)), batches.clear())
+    model.check_study(small.study, Recipe())
+    assert 0 < max(unreported) <= CPU_BATCH < len(small.study.catalogue.labels)

@@ -53,7 +53,8 @@ def check_maps(
     images = torch.empty(len(photos), *classifier.image_shape, device=classifier.device)
     for image, photo in zip(images, photos, strict=True):  # all at once would take three times the memory
         image.copy_(torch.from_numpy(preprocessing.normalise(photo)))
-    logits, gains = classifier.logits(images), []
+    batches = session.steps("Trying the model", images.split(classifier.batch))
+    logits, gains = torch.cat([classifier.logits(batch) for batch in batches]), []
     targets = logits.argmax(1).tolist()
     session.report(Progress("Checking the maps", 0, len(photos)))
     try:
@@ -70,7 +71,7 @@ def check_maps(
     else:
         try:
             first, heats = _one_pass_maps(
-                classifier, images, logits, recipe, bool(outputs and outputs.multi_label)
+                session, classifier, images, logits, recipe, bool(outputs and outputs.multi_label)
             )
         except UnsupportedModelError as error:
             return [refusal(error)]
@@ -88,7 +89,12 @@ def check_maps(
 
 
 def _one_pass_maps(
-    classifier: "Classifier", images: "Tensor", logits: "Tensor", recipe: Recipe, multi_label: bool
+    session: Session,
+    classifier: "Classifier",
+    images: "Tensor",
+    logits: "Tensor",
+    recipe: Recipe,
+    multi_label: bool,
 ) -> tuple[Check, Iterator["Tensor"]]:
     """Their check, and the sum of each photo's."""
     import torch
@@ -97,7 +103,8 @@ def _one_pass_maps(
     from fieldmarks.concepts.one_pass import one_pass
 
     sums, scores, size = [], [], batch_size(CPU_BATCH, images.shape)
-    for batch, targets in zip(images.split(size), logits.argmax(1).split(size), strict=True):
+    batches = session.steps("Making the maps", images.split(size))
+    for batch, targets in zip(batches, logits.argmax(1).split(size), strict=True):
         passed = one_pass(classifier, batch, targets, multi_label=multi_label)
         for number, order in enumerate(passed.relevance().argsort(descending=True)):
             sums.append(passed.maps(order[: recipe.neurons])[number].sum(0))

@@ -61,7 +61,9 @@ def finding_card(study: Study, review: Review, finding: Finding, *, is_open: boo
 def finding_line(study: Study, review: Review, finding: Finding) -> None:
     """Where the finding is not the page's subject."""
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
-        text.say(*_tags(review, finding), text.bold(finding.text), " ", finding.size)
+        with st.container(gap="xsmall"):
+            text.say(*_tags(review, finding), text.bold(finding.text))
+            text.hint(finding.size)
         _repair_button(study, review, finding)
         finding_link(finding).show("See the evidence", "photo_library")
 

@@ -54,7 +54,7 @@ def shortcut_ranking(study: Study, result: GroupedRun) -> None:
             text.say(text.tag(_weight(removal)), text.tag("shortcut", "bad") if evidence.flagged else "")
             text.hint(
                 f"Removed from its {text.count(removal.photos, 'photo')}:\n"
-                f"probability {removal.probability:.0%} → {removal.probability - removal.drop.mean:.0%}, "
+                f"probability {removal.probability:.0%} → {removal.probability - removal.drop.mean:.0%}\n"
                 f"accuracy {removal.accuracy:.0%} → {removal.accuracy_without:.0%}",
                 *(("\n", text.term("log-odds"), f" −{removal.effect.mean:.1f}") if removal.matters else ()),
             )
