@@ -194,7 +194,9 @@ def progress_row(job: queue.Job, study_title: str = "") -> None:
         if job.part:
             done = f"{job.done + 1:,} of {job.total:,}: {job.part[0].lower()}{job.part[1:]}"
         left = f"about {rough_duration(job.seconds_left)} left" if job.seconds_left else ""
-        status = " · ".join(filter(None, (job.stage, done if job.total > 1 else "", left)))
+        status = " · ".join(
+            filter(None, (job.stage, done if job.total > 1 and (job.done or job.part) else "", left))
+        )
     elif job.state == "interrupted":
         status = "Interrupted. It resumes where it stopped."
     else:
