@@ -11,10 +11,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 import fieldmarks
-from fieldmarks import demo, devices
+from fieldmarks import batches, demo, devices
 from fieldmarks.analyses import one_pass
 from fieldmarks.analyses.room import stored_bytes
 from fieldmarks.batches import batch_size
@@ -22,9 +23,14 @@ from fieldmarks.cli import main
 from fieldmarks.concepts.recipe import Recipe
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.images import load_photo
+from fieldmarks.relevance.capture import prepare
+from fieldmarks.relevance.explanation import RULES, Explanation
+from fieldmarks.relevance.reference import ZennitExplanation
+from fieldmarks.relevance.transfers import Spread
 from fieldmarks.study import photos as reading
 from fieldmarks.tasks.ahead import Ahead
 from fieldmarks.tasks.store import Store
+from support.networks import Residual, seeded
 from support.small import EXACT, FIRST, ONE_PASS, SECOND, open_small
 
 
@@ -121,3 +127,14 @@ def test_a_closed_pipe_is_no_error():
     )
     os.close(pipe[1])
     assert (run.returncode, run.stderr) == (0, b"")
+
+
+def test_a_large_photos_exact_maps_are_made_one_at_a_time(monkeypatch):
+    network, sizes = prepare(seeded(Residual), (3, 12, 12)), set()
+    monkeypatch.setattr(batches, "USUAL_AREA", 1)
+    image, neurons, spread = torch.randn(3, 12, 12), network.neurons[-4:], Spread.__call__
+    monkeypatch.setattr(Spread, "__call__", lambda self, maps: sizes.add(len(maps)) or spread(self, maps))
+    network.layers[-1].register_forward_pre_hook(lambda _, inputs: sizes.add(len(inputs[0])))
+    Explanation(network, image, 0, RULES["same-sign"]).coarse_maps(neurons)
+    ZennitExplanation(network, image, 0, "same-sign").coarse_maps(neurons)
+    assert sizes == {1}

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from fieldmarks.relevance.network import Network
     from fieldmarks.relevance.reference import ZennitExplanation
 
-COPIES_OF_ACTIVATIONS = 4  # that one photo's explanation holds, measured on ResNet-18
+COPIES_OF_ACTIVATIONS = 7  # that the check of one photo's exact maps holds, measured on ResNet-18
 _networks: "WeakKeyDictionary[Classifier, Network]" = WeakKeyDictionary()
 
 

@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from fieldmarks.batches import batch_size
 from fieldmarks.devices import exact_arithmetic, free_bytes, in_pieces
 from fieldmarks.errors import FieldmarksError
 from fieldmarks.relevance.buffers import recycling
@@ -157,7 +158,7 @@ class Explanation:
             live = max((int(self.relevance[source].count_nonzero()) for source in inputs), default=0)
             size = max(FEWEST_PACKED_MAPS, int(PACKED_BYTES / (4 * live + 1)))
         elif self.logits.device.type == "cpu":
-            size = DENSE_CPU_BATCH
+            size = batch_size(DENSE_CPU_BATCH, self.network.nodes[INPUT].shape)
         else:
             size = max(1, free_bytes(self.logits.device) // (12 * largest))
         unit = LANES if packed else 1

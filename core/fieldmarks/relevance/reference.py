@@ -14,6 +14,7 @@ from zennit.composites import LayerMapComposite
 from zennit.core import BasicHook, Hook, stabilize
 from zennit.layer import Sum
 
+from fieldmarks.batches import batch_size
 from fieldmarks.devices import exact_arithmetic
 from fieldmarks.relevance import layers
 from fieldmarks.relevance.network import Network, Neuron
@@ -59,10 +60,11 @@ class ZennitExplanation:
         for position, neuron in enumerate(neurons):
             by_layer[f"layers.{self.network.locate(neuron)}"].append(position)
         maps = self.image.new_zeros(len(neurons), *self.image.shape[1:])
+        size = batch_size(BATCH, self.image.shape)
         for name, positions in by_layer.items():
             conditions = [{name: [neurons[position][1]], "y": [self.target]} for position in positions]
             batches = self._attribution.generate(
-                self._input(), conditions, self._composite, batch_size=BATCH, verbose=False
+                self._input(), conditions, self._composite, batch_size=size, verbose=False
             )
             maps[positions] = torch.cat([batch.heatmap.clone() for batch in batches])
         return maps

@@ -144,14 +144,16 @@ def _exact_checks(
     neurons = neurons if recipe.maps == "exact" and rules in RULES else neurons[:FEW_MAPS]
     rows, columns = explanation.footprints
     maps = rows @ explanation.coarse_maps(neurons) @ columns.T
+    del explanation  # there may be no room for two
     reaches = [
         float(explain(classifier, image, target, rules).heatmap().sum() / scores[target])
         for image, scores, target in zip(images[:REACH_PHOTOS], logits, targets, strict=False)
     ]
+    count = batch_size(2, images.shape)
     errors = [disagreement(network, images[0], targets[0], rules, neurons, maps)] if rules in RULES else []
     return [
         Check("Rules", "ok", f"All {len(network.nodes) - 1} steps of the model have a relevance rule."),
-        _logits(_change(network(images[:2]), logits[:2])),
+        _logits(_change(network(images[:count]), logits[:count])),
         _reach(float(np.median(reaches))),
         *(_agreement(error, rules) for error in errors),
         _spikes(float(spike_shares(maps).median()) if maps.isfinite().all() else np.nan),
