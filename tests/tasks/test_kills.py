@@ -29,9 +29,7 @@ def test_twenty_kills_corrupt_nothing_and_change_nothing(tmp_path):
     store.free()
     job = queue.submit(discover.request(study.study, found.result.run.selection))
     processes = multiprocessing.get_context("forkserver")  # so that PyTorch is imported once, not 21 times
-    processes.set_forkserver_preload(
-        [*worker.LIBRARIES, discover.__module__, "fieldmarks.concepts.components"]
-    )
+    processes.set_forkserver_preload(worker.LIBRARIES)
     for kill in range(KILLS + 1):
         stored = store.usage().total
         (process := processes.Process(target=worker.main, args=[os.getpid()])).start()
